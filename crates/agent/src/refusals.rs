@@ -138,6 +138,11 @@ fn name(result: &CommandResult) -> String {
     }
 }
 
+/// Whether the call made a commit, or a push.
+pub(crate) fn ships_work(result: &CommandResult) -> bool {
+    result.success && (result.cmd == COMMIT.id || commits_by_git(result) || result.datum("published") == true)
+}
+
 /// A hook can refuse that as it can the `commit` tool. With nothing to commit, nothing is left undone.
 fn commits_by_git(result: &CommandResult) -> bool {
     let words: Vec<_> = result.args["command"].as_str().unwrap_or_default().split_whitespace().collect();

@@ -1,7 +1,6 @@
 //! The loop: ask the model, run its calls, and go on until the work is done or a limit is reached.
 
 use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::history::COMMIT;
 use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
 use bailiwick_engine::commands::intents::handshake::PROPOSE_INTENT;
 use bailiwick_engine::commands::intents::propose_plan::PROPOSE_PLAN;
@@ -25,7 +24,7 @@ use crate::profile::ModelProfile;
 use crate::repeats::{Progress, Repeats};
 use crate::unfinished::UnfinishedWork;
 use crate::verdict::{self, Evidence};
-use crate::{compaction, input, news};
+use crate::{compaction, input, news, refusals};
 
 /// How often the person's Stop hooks can send a model back to one task.
 const OBJECTIONS: u32 = 8;
@@ -239,7 +238,7 @@ impl Task<'_> {
             if result.cmd == PROPOSE_PLAN.id {
                 self.core.planned.extend(Vec::<String>::deserialize(result.datum("intents")).unwrap_or_default());
             }
-            self.evidence.has_committed |= result.success && result.cmd == COMMIT.id;
+            self.evidence.has_shipped |= refusals::ships_work(&result);
             self.core.refusals.note(&self.core.session, &result)?;
             has_failure |= !result.success && result.cmd != EXECUTE_COMMAND.id;
             self.repeats.note(&format!("{} {}", call.name, call.arguments));

@@ -29,7 +29,8 @@ pub(crate) struct Evidence {
     pub began_at: i64,
     /// The last call was a `complete_intent` that passed.
     pub is_verified: bool,
-    pub has_committed: bool,
+    /// It has committed or pushed, which may have been the whole task.
+    pub has_shipped: bool,
     /// The intent was open at some step of this task.
     pub had_open_intent: bool,
     /// When a failure last told the model of other agents' unfinished changes.
@@ -65,7 +66,7 @@ pub(crate) fn conclude(
     }
     match intent.filter(|_| !has_checks) {
         Some(_) if is_answer => Ok(Some(Ending::Done)),
-        Some(intent) if !task.has_committed && !has_work_to_show(core)? => {
+        Some(intent) if !task.has_shipped && !has_work_to_show(core)? => {
             let id = text::one_line(&intent.id, 80);
             let message = format!(
                 "The model stopped with nothing changed, and {id} has no checks, so it stays open. If it needs no \

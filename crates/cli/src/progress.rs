@@ -54,7 +54,12 @@ impl Progress {
             }
             Event::Output { text } => self.output(text),
             Event::Result(result) => self.result(result),
-            Event::Done { success: true, spent, .. } => self.line(Style::Green, &format!("Done. {}", describe(spent))),
+            Event::Done { success: true, message, spent, .. } => {
+                self.line(
+                    Style::Green,
+                    &format!("{} {}", if message.is_empty() { "Done." } else { message }, describe(spent)),
+                );
+            }
             Event::Done { message, session, spent, .. } => {
                 self.end_text();
                 front::warn(message);

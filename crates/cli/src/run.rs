@@ -115,6 +115,7 @@ struct Account {
     resumable: Option<String>,
     /// The intent under which files were changed.
     to_review: Option<String>,
+    has_changed_files: bool,
     spent: Spent,
 }
 
@@ -141,7 +142,10 @@ pub fn verdict(ending: anyhow::Result<Ending>) -> (Exit, StopReason, String) {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let (listener, mut account) = (listener(args.json), Account::default());
-    let (exit, reason, message) = verdict(work(args, &listener, &mut account));
+    let (exit, reason, mut message) = verdict(work(args, &listener, &mut account));
+    if exit == Exit::DONE && !account.has_changed_files && !args.json {
+        message = "No file was changed.".into();
+    }
     let (success, session) = (exit == Exit::DONE, account.resumable.as_deref());
     listener(Event::Done { success, reason, message: &message, session, spent: account.spent });
     if args.json && !success {
@@ -191,8 +195,9 @@ fn work(args: &Args, listener: &Listener, account: &mut Account) -> anyhow::Resu
     let ending = agent.work(expanded.as_deref().or(task));
     features::end_jobs(&session);
     let intent = handshake::intent(&session).ok().flatten().map(|intent| intent.id);
-    let to_review = intent.filter(|_| handshake::has_changed_files_since(&session, 0).unwrap_or(false));
-    *account = Account { resumable: Some(session.id().to_owned()), to_review, spent: agent.spent() };
+    let has_changed_files = handshake::has_changed_files_since(&session, 0).unwrap_or(false);
+    let to_review = intent.filter(|_| has_changed_files);
+    *account = Account { resumable: Some(session.id().to_owned()), to_review, has_changed_files, spent: agent.spent() };
     Ok(ending?)
 }
 

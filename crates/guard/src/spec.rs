@@ -54,6 +54,11 @@ impl Spec {
         }
     }
 
+    /// The value that the command would get.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.env.iter().rfind(|(set, _)| set == name).map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
     pub fn set_env(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> &mut Self {
         self.env.push((name.into(), Some(value.into())));
         self

@@ -85,6 +85,7 @@ pub const GEMINI: Agent = Agent {
         (GEMINIS_SHELL, Shell),
         ("read_file", Read),
         ("grep_search", Search),
+        ("read_many_files", Search),
         ("write_file", Edit),
         ("replace", Edit),
     ],

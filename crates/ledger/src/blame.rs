@@ -68,12 +68,17 @@ impl Ledger {
             entry.source == Source::Trace
                 && selection.matches(entry.intent.as_deref(), entry.session.as_deref(), entry.turn)
         };
-        let count = |path: PathBuf| {
-            // A file that is gone, or is not text, has no lines.
-            let blame = self.blame(&path).ok()?;
+        let mut files = Vec::new();
+        for path in paths {
+            let blame = match self.blame(&path) {
+                Err(Error::Missing { .. } | Error::NotAFile { .. } | Error::NoLines { .. } | Error::BadPath { .. }) => {
+                    continue;
+                }
+                blame => blame?,
+            };
             let lines = blame.lines.iter().filter(|line| blame.change_of(line).is_some_and(is_selected)).count();
-            (lines > 0).then_some((path, lines))
-        };
-        Ok(paths.into_iter().filter_map(count).collect())
+            files.extend((lines > 0).then_some((path, lines)));
+        }
+        Ok(files)
     }
 }

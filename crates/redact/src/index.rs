@@ -20,8 +20,6 @@ use bailiwick_known::ecosystems;
 const FEW_FOLDERS: usize = 256;
 /// A larger one is believed for this long for each folder, which is some hundred times what a check costs.
 const BELIEVED_PER_FOLDER: Duration = Duration::from_micros(500);
-/// A command that has run this long for each folder could have searched the tree, and a check adds little to it.
-const SEARCH_PER_FOLDER: Duration = Duration::from_micros(5);
 const MAX_FOLDERS: usize = 200_000;
 
 pub struct Index {
@@ -35,18 +33,15 @@ impl Index {
         Self { root: root.to_owned(), list }
     }
 
-    /// The secret files, nearest first. `running` is how long the command has run whose output is to be redacted.
-    /// `Duration::MAX` makes sure of the list in a tree of any size.
-    pub fn files(&self, running: Duration) -> Vec<PathBuf> {
+    /// The secret files, nearest first. Unless `must_check` is set, the list of a large tree may be a moment old.
+    pub fn files(&self, must_check: bool) -> Vec<PathBuf> {
         let list = File::open(&self.list).ok();
         let age = list.as_ref().and_then(|list| list.metadata().ok()?.modified().ok()?.elapsed().ok());
         let mut records = list.into_iter().flat_map(|list| BufReader::new(list).split(0).map_while(Result::ok));
         let count: u32 = records.next().and_then(|count| String::from_utf8(count).ok()?.parse().ok()).unwrap_or(0);
         let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
         let mut files: Vec<_> = records.by_ref().take_while(|record| !record.is_empty()).map(|it| path(&it)).collect();
-        // A check that was made while the command ran counts for as long again.
-        let is_due = |age: Duration| age > BELIEVED_PER_FOLDER * count || age.min(running) > SEARCH_PER_FOLDER * count;
-        if count as usize <= FEW_FOLDERS || running == Duration::MAX || age.is_none_or(is_due) {
+        if must_check || count as usize <= FEW_FOLDERS || age.is_none_or(|age| age > BELIEVED_PER_FOLDER * count) {
             let folder = |record: Vec<u8>| {
                 let (time, name) = record.split_at(record.iter().position(|byte| *byte == b' ')?);
                 Some((path(&name[1..]), str::from_utf8(time).ok()?.parse().ok()?))

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use bailiwick_redact::{Index, Redactor, named_files, without_home_paths};
 use proptest::prelude::*;
@@ -209,22 +208,22 @@ fn the_index_follows_files_that_come_and_go_at_any_depth() {
         fs::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
         fs::write(root.path().join(path), "").unwrap();
     };
-    let expect = |running, expected: &[&str]| {
-        let files = Index::new(root.path(), state.path().join("list")).files(running);
+    let expect = |must_check, expected: &[&str]| {
+        let files = Index::new(root.path(), state.path().join("list")).files(must_check);
         let files: Vec<_> = files.iter().map(|file| file.strip_prefix(root.path()).unwrap()).collect();
         assert_eq!(files, expected.iter().map(Path::new).collect::<Vec<_>>());
     };
     ["a/b/c/.env", "a/main.rs", "node_modules/x/.env"].into_iter().for_each(put);
-    expect(Duration::ZERO, &["a/b/c/.env"]);
+    expect(false, &["a/b/c/.env"]);
     put("a/tls.key");
-    expect(Duration::ZERO, &["a/tls.key", "a/b/c/.env"]);
+    expect(false, &["a/tls.key", "a/b/c/.env"]);
     fs::rename(root.path().join("a/b"), root.path().join("z")).unwrap();
     (0..300).for_each(|n| put(&format!("many/{n}/f")));
-    expect(Duration::ZERO, &["a/tls.key", "z/c/.env"]);
+    expect(false, &["a/tls.key", "z/c/.env"]);
     put("many/7/.env");
-    expect(Duration::MAX, &["a/tls.key", "many/7/.env", "z/c/.env"]);
+    expect(true, &["a/tls.key", "many/7/.env", "z/c/.env"]);
     fs::write(state.path().join("list"), "3\0gone").unwrap();
-    expect(Duration::ZERO, &["a/tls.key", "many/7/.env", "z/c/.env"]);
+    expect(false, &["a/tls.key", "many/7/.env", "z/c/.env"]);
 }
 
 const PIECES: &[&str] = &[

@@ -228,3 +228,15 @@ fn the_entries_for_other_agents_are_skipped_and_the_users_own_need_no_trust() {
     repo.agent("A").runs("true").fails("rejected");
     repo.bailiwick(&["exec", "--", "true"]).succeeds();
 }
+
+#[test]
+fn a_hook_with_a_condition_runs_for_the_calls_that_fit_it() {
+    let blocks = |rule: &str| json!({"type": "command", "command": "echo no >&2; exit 2", "if": rule});
+    let repo = hooked(json!({"PreToolUse": [{"hooks": [blocks("Bash(rm *)"), blocks("Edit(*.lock)")]}]}));
+    let agent = repo.agent("A");
+
+    agent.runs("true && rm src/a.md").fails("rejected");
+    agent.writes("src/a.lock", "").fails("rejected");
+    agent.runs("ls").succeeds();
+    agent.writes("src/b.md", "").succeeds();
+}

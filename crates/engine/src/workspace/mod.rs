@@ -39,6 +39,7 @@ pub struct Workspace {
     pub(crate) store: Arc<Store>,
     pub(crate) protected: Protected,
     pub(crate) permissions: permissions::Cache,
+    pub(crate) made_secrets: secrets::MadeFiles,
     pub(crate) intents: Intents,
     /// The ids of the commands that are open to agents, which personas and hooks may name.
     pub(crate) agent_tools: Vec<&'static str>,
@@ -77,6 +78,7 @@ impl Workspace {
             private_ledger: OnceLock::new(),
             opened_private: private,
             permissions: permissions::Cache::default(),
+            made_secrets: secrets::MadeFiles::default(),
             id: registered.id,
             root,
             config,

@@ -5,14 +5,17 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use bailiwick_guard::Mode;
 use bailiwick_known::credentials::{self, Access};
 use bailiwick_redact::Index;
 use bailiwick_store::now_ms;
 use serde_json::Value;
 
 use super::{Workspace, keys};
+use crate::base::locked;
 
 pub(crate) use bailiwick_redact::PLACEHOLDER;
 
@@ -32,7 +35,7 @@ impl<'a> Redactor<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
         let mut redactor = Self::by_shape_alone(workspace);
         redactor.learn_the_persons();
-        redactor.learn_the_workspaces(Duration::ZERO);
+        redactor.learn_the_workspaces(false);
         redactor
     }
 
@@ -95,9 +98,9 @@ impl<'a> Redactor<'a> {
         }
     }
 
-    fn learn_the_workspaces(&mut self, running: Duration) {
+    fn learn_the_workspaces(&mut self, must_check: bool) {
         let (keys, others): (Vec<_>, _) =
-            index(self.workspace).files(running).into_iter().partition(|file| credentials::is_key_file(file));
+            index(self.workspace).files(must_check).into_iter().partition(|file| credentials::is_key_file(file));
         others.iter().take(OTHER_FILES).chain(keys.iter().take(KEY_FILES)).for_each(|file| self.learn(file));
     }
 
@@ -116,16 +119,31 @@ pub(crate) struct OutputRedactor<'a> {
     line: &'a str,
     folder: PathBuf,
     started: Instant,
-    /// The secret files that the line names. A silent command never needs them.
+    /// The secret files that the line names or commands have made. A silent command never needs them.
     named: Option<Vec<PathBuf>>,
     searching: Duration,
+    /// How many of the workspace's [`MadeFiles`] it has read.
+    made: usize,
+}
+
+/// The secret files that the watch has seen commands make.
+#[derive(Default)]
+pub(crate) struct MadeFiles(Mutex<Vec<PathBuf>>);
+
+impl MadeFiles {
+    pub fn note(&self, path: &Path) {
+        if credentials::access(path).is_some() {
+            locked(&self.0).push(path.to_owned());
+        }
+    }
 }
 
 impl<'a> OutputRedactor<'a> {
     /// `line` is about to run in `folder`.
     pub fn new(workspace: &'a Workspace, line: &'a str, folder: &Path) -> Self {
         let (redactor, folder) = (Redactor::by_shape_alone(workspace), folder.to_owned());
-        Self { redactor, line, folder, started: Instant::now(), named: None, searching: Duration::ZERO }
+        let made = locked(&workspace.made_secrets.0).len();
+        Self { redactor, line, folder, started: Instant::now(), named: None, searching: Duration::ZERO, made }
     }
 
     /// Takes the next piece, and gives all that is now known to be safe.
@@ -142,22 +160,24 @@ impl<'a> OutputRedactor<'a> {
         safe
     }
 
+    /// The first piece waits for a true list of secret files. Later ones do so where no watch tells of new files, and
+    /// otherwise as often as that costs little.
     fn learn(&mut self) {
-        let (since, mut running) = (Instant::now(), self.started.elapsed());
-        let is_affordable = self.searching <= SEARCH_ALLOWANCE + running / 20;
+        let since = Instant::now();
+        let is_due = self.named.is_none()
+            || Mode::detect().watch.is_err()
+            || self.searching <= SEARCH_ALLOWANCE + self.started.elapsed() / 20;
         let named = self.named.get_or_insert_with(|| {
             self.redactor.known.expect_output_of(self.line);
             self.redactor.learn_the_persons();
-            let named = bailiwick_redact::named_files(self.line, &self.folder);
-            // It means a secret file, and where that lies cannot be told from the line.
-            if named.iter().any(|file| !file.exists()) {
-                running = Duration::MAX;
-            }
-            named
+            bailiwick_redact::named_files(self.line, &self.folder)
         });
+        let made = locked(&self.redactor.workspace.made_secrets.0)[self.made..].to_vec();
+        self.made += made.len();
+        named.extend(made.into_iter().take(OTHER_FILES.saturating_sub(named.len())));
         named.iter().for_each(|file| self.redactor.learn(file));
-        if is_affordable {
-            self.redactor.learn_the_workspaces(running);
+        if is_due {
+            self.redactor.learn_the_workspaces(true);
             self.searching += since.elapsed();
         }
     }
@@ -169,7 +189,7 @@ fn index(workspace: &Workspace) -> Index {
 
 /// The workspace's files that no file tool may read, and the stored keys.
 pub(crate) fn files(workspace: &Workspace) -> Vec<PathBuf> {
-    let all = index(workspace).files(Duration::ZERO).into_iter().chain([keys::file(workspace)]);
+    let all = index(workspace).files(false).into_iter().chain([keys::file(workspace)]);
     all.filter(|file| workspace.protected.why(file).is_some()).collect()
 }
 

@@ -101,10 +101,12 @@ impl Input {
         self.json["permission_mode"] == "bypassPermissions"
     }
 
-    /// A search's pattern, and the names that it is limited to.
-    pub fn search(&self) -> (&str, Option<&str>) {
+    /// A search's pattern, and the names that it is limited to. A read of many files is a search that finds every line.
+    pub fn search(&self) -> (&str, Vec<&str>) {
         let text = |keys| first_text(self.arguments(), keys).filter(|text| !text.is_empty());
-        (text(&["pattern"]).unwrap_or_default(), text(&["glob", "include_pattern"]))
+        let listed = ["include", "paths"].into_iter().filter_map(|key| self.arguments()[key].as_array()).flatten();
+        let globs = listed.filter_map(Value::as_str).chain(text(&["glob", "include_pattern"]));
+        (text(&["pattern"]).unwrap_or_default(), globs.collect())
     }
 
     pub fn searched_path(&self) -> Result<String, Denial> {

@@ -106,8 +106,8 @@ fn before_tool(session: &Arc<Session>, input: &Input, tool: Tool) -> Result<Answ
         Tool::OtherShell => return Err(Denial("bailiwick cannot guard this shell. Use the Bash tool.".into())),
         Tool::Read => file_tools::announce_read(session, &input.path()?, input.is_partial_read())?,
         Tool::Search => {
-            let (pattern, glob) = input.search();
-            AgentSearch { path: &input.searched_path()?, pattern, glob }.judge(session)?;
+            let ((pattern, globs), keeps_deny_rules) = (input.search(), input.host == ExternalAgent::Claude);
+            AgentSearch { path: &input.searched_path()?, pattern, globs, keeps_deny_rules }.judge(session)?;
         }
         Tool::Edit | Tool::Delete | Tool::Patch => {
             file_tools::announce_edits(session, input.host, &input.edits(tool)?)?

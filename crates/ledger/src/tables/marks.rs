@@ -11,12 +11,17 @@ pub const EXPORTED: &str = "exported";
 /// A random number that tells this ledger's trace records from those of other clones.
 pub const ORIGIN: &str = "origin";
 
+/// How the trace looked when it was last known to hold only this ledger's records.
+pub const OWN_TRACE: &str = "own trace";
+
 pub fn get(store: &Store, name: &str) -> Result<i64> {
     Ok(column(store, "SELECT value FROM ledger_marks WHERE name = ?", [name])?.pop().unwrap_or(0))
 }
 
 pub fn set(db: &Connection, name: &str, value: i64) -> rusqlite::Result<()> {
-    db.prepare_cached("UPDATE ledger_marks SET value = ? WHERE name = ?")?.execute((value, name)).map(drop)
+    db.prepare_cached("INSERT OR REPLACE INTO ledger_marks (value, name) VALUES (?, ?)")?
+        .execute((value, name))
+        .map(drop)
 }
 
 /// True for one caller in each `period_ms`.

@@ -6,6 +6,9 @@ mod matching;
 mod read;
 mod record;
 
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+
 use bailiwick_store::Hash;
 
 use crate::tables::marks;
@@ -17,6 +20,13 @@ pub(crate) const ATTRIBUTES: &str = ".gitattributes";
 /// Our key in a record's `metadata`.
 const VENDOR: &str = "dev.bailiwick";
 const SPEC_VERSION: &str = "0.1.0";
+
+/// Changes whenever the file does, and is 0 for an empty one.
+fn stamp(file: &File) -> Option<i64> {
+    let about = file.metadata().ok()?;
+    let hash = Hash::of(format!("{:?}", (about.ino(), about.len(), about.ctime(), about.ctime_nsec())).as_bytes());
+    Some(if about.len() == 0 { 0 } else { i64::from_le_bytes(*hash.0.first_chunk()?) })
+}
 
 /// Record ids are version 8 UUIDs: a number that stands for the ledger, then the change's own number.
 struct Ids {

@@ -8,6 +8,7 @@ use bailiwick_git as git;
 use serde_json::Value;
 
 use super::{Ids, TRACE, VENDOR};
+use crate::tables::marks;
 use crate::{Entry, Error, Ledger, Result, Selection, disk};
 
 /// Anything longer is passed over.
@@ -60,6 +61,10 @@ impl Ledger {
     /// Calls `each` in file order. Text for which `is_wanted` is false is not parsed; what is not JSON is passed over.
     pub(super) fn read_trace(&self, is_wanted: impl Fn(&[u8]) -> bool, mut each: impl FnMut(Traced)) -> Result<()> {
         let Ok(Some(file)) = disk::open_regular(&self.records_dir, TRACE.as_ref()) else { return Ok(()) };
+        let mut own = super::stamp(&file);
+        if own == Some(marks::get(&self.store, marks::OWN_TRACE)?) {
+            return Ok(());
+        }
         let (ids, prefix) = (Ids::of(self)?, git::prefix(&self.root));
         // A union merge can leave a record twice.
         let mut seen = HashSet::new();
@@ -84,10 +89,13 @@ impl Ledger {
                 record.clear();
             }
             if ended {
+                // Without the mark, the next reading only takes as long again.
+                let _ = own.map(|stamp| self.store.write(|db| marks::set(db, marks::OWN_TRACE, stamp)));
                 return Ok(());
             }
             if !text.starts_with(b"#") && ids.change_in(text).is_none() && record.len() < MAX_RECORD_BYTES {
                 record.extend_from_slice(text);
+                own = None;
             }
         }
     }

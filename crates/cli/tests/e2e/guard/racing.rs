@@ -67,7 +67,7 @@ fn edit(server: &mut Server, path: &str) -> String {
 fn race(file: Option<&str>, prepare: fn(&Repo, &mut Server, &str), change: fn(&Repo, &mut Server, &str) -> String) {
     let saves = std::env::var("BAILIWICK_SAVES").map_or(QUICK, |count| count.parse().unwrap());
     for in_place in [true, false] {
-        let repo = repo().file("../new", text("new", "saved"));
+        let repo = repo().file("../new", text("new", "saved")).file(".gitignore", "local\n");
         let (mut server, mut rng) = (Server::start(&repo), fastrand::Rng::with_seed(12));
         let (mut length, mut turned_down) = (Duration::from_millis(5), 0);
         let database = repo.database();
@@ -156,6 +156,12 @@ fn with_a_program_that_renames_over_the_file() {
 #[test]
 fn with_a_program_that_rewrites_the_file() {
     unprepared(None, |_, server, path| server.runs(format!("cat ../new > {path}")));
+}
+
+#[test]
+fn with_a_program_that_changes_an_ignored_file() {
+    unprepared(Some("local"), |_, server, path| server.runs(format!("sed -i s/^old/new/ {path}")));
+    unprepared(Some("local"), |_, server, path| server.runs(format!("cat ../new > {path}")));
 }
 
 #[test]

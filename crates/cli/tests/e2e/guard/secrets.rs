@@ -147,3 +147,20 @@ fn the_records_hold_no_password_and_no_home_path() {
     ["gen.sh.old", "\"gen.sh\"", "mysql -p[redacted]"].iter().for_each(|kept| assert_has(&records, kept));
     ["person", "acme", "sunshine"].iter().for_each(|private| assert_lacks(&records, private));
 }
+
+#[test]
+fn a_secret_file_that_appears_in_a_large_tree_is_known_at_once() {
+    let script = format!(
+        "seq 400000 | tail -c 900000; f=many/9/.e; echo API_PASSWORD={VALUE}x > ${{f}}nv; . ${{f}}nv; echo $API_PASSWORD"
+    );
+    let repo =
+        repo().file(".gitignore", "many/\n").file("src/make", script).file("src/show", "cut -d= -f2 many/7/.env");
+    repo.sh("mkdir many; cd many; seq 3000 | xargs mkdir");
+    repo.exec("echo warm").succeeds();
+    repo.write("many/7/.env", format!("DB_PASSWORD={VALUE}\n"));
+
+    for script in ["src/show", "src/make"] {
+        let output = repo.agent("A").runs(&format!("bash {script}")).succeeds();
+        assert!(output.text().trim_end().ends_with("[redacted]"), "{script}");
+    }
+}

@@ -405,13 +405,32 @@ fn a_file_that_nobody_may_read_is_recorded_or_set_aside_like_any_other() {
 }
 
 #[test]
-fn a_save_of_an_ignored_file_that_a_running_command_then_replaces_is_kept() {
-    let repo = repo().file(".gitignore", "local.js\n").file("local.js", "old\n");
-    let command = repo.exec_until_pause("echo more >> local.js; sleep 0.1; pause; echo agent > local.js");
+fn a_save_of_an_ignored_file_stays_in_place_and_one_in_an_ignored_folder_is_backed_up() {
+    for (file, said, left) in
+        [("local.js", "was changed by someone else", "old\nmore\nmine\n"), ("out/a", "may have been saved", "agent\n")]
+    {
+        let repo = repo().file(".gitignore", "local.js\nout/\n").file(file, "old\n").committed();
+        let command = repo.exec_until_pause(&format!("echo more >> {file}; sleep 0.1; pause; echo agent > {file}"));
 
-    repo.sh("echo mine >> local.js");
+        repo.sh(&format!("echo mine >> {file}"));
 
-    repo.resume(command).says("local.js may have been saved");
-    repo.bailiwick(&["kept", "--restore", "2"]).succeeds();
-    assert_eq!(repo.read("local.js"), "old\nmore\nmine\n");
+        repo.resume(command).says(&format!("{file} {said}"));
+        assert_eq!(repo.read(file), left);
+        if file == "out/a" {
+            repo.bailiwick(&["kept", "--restore", "2"]).succeeds();
+            assert_eq!(repo.read(file), "old\nmore\nmine\n");
+        }
+        assert!(repo.recorded().is_empty());
+    }
+}
+
+#[test]
+fn an_ignored_file_that_others_wrote_before_the_command_is_not_stale() {
+    let repo = repo().file(".gitignore", "*.log\n");
+    repo.exec("echo one > test.log").succeeds();
+    repo.sh("echo theirs > test.log; sleep 0.05");
+
+    repo.exec("echo two > test.log; sleep 0.9; echo three > test.log; sed -i s/three/four/ test.log").succeeds();
+
+    assert_eq!(repo.read("test.log"), "four\n");
 }

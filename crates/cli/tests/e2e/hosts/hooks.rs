@@ -355,6 +355,13 @@ fn an_agents_own_tools_neither_search_a_secret_nor_write_its_placeholder() {
     claude(&repo).before("Grep", &json!({"pattern": "DB_", "glob": "*.rs"})).succeeds();
     repo.write(".gitignore", ".env\n");
     claude(&repo).before("Grep", &json!({"pattern": "DB_"})).succeeds();
+    let gemini = Hooked { agent: "gemini", ..claude(&repo) };
+    gemini.before("read_many_files", &json!({"include": ["src/**", ".e*"]})).exits(2).says("lines of .env");
+    gemini.before("read_many_files", &json!({"include": ["docs/"]})).succeeds();
+    repo.write("docs/plan", "old\n");
+    repo.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(./docs/**)"]}}"#);
+    gemini.before("read_many_files", &json!({"include": ["docs/"]})).exits(2).says("deny rule");
+    gemini.before("grep_search", &json!({"pattern": "old"})).exits(2).says("deny rule");
 
     let seen = claude(&repo).runs("cat .env").succeeds().stdout;
     claude(&repo).before("Write", &json!({"file_path": "src/new", "content": seen})).exits(2).says("stands for");

@@ -118,3 +118,15 @@ fn a_fleet_and_a_schedule_leave_undone_work_open() {
 
     assert_eq!(status(&repo), "active");
 }
+
+#[test]
+fn a_push_can_be_the_whole_task_and_a_run_says_when_it_changed_nothing() {
+    for (remote, expected) in [("../remote", "done"), ("../absent", "nothing_changed")] {
+        let repo = unchecked();
+        repo.sh("git init -q --bare ../remote");
+        assert_eq!(reason(&repo, &[runs(&format!("git push {remote} main"))], &["--approvals", "yes"]), expected);
+    }
+    let repo = unchecked();
+    let ran = repo.run(&repo.model(&[says("I cannot.")]), &["Fix it"]).says("No file was changed.");
+    assert_lacks(&ran.stderr, "Done");
+}

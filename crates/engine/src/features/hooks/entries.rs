@@ -34,6 +34,8 @@ pub(crate) struct Hook {
     /// `None` matches everything.
     matcher: Option<Regex>,
     written_matcher: String,
+    /// A permission rule that the call must fit.
+    pub condition: Option<String>,
     pub line: String,
     pub timeout: Duration,
     pub blocks_on_failure: bool,
@@ -47,7 +49,8 @@ impl Hook {
 
     fn describe(&self) -> String {
         let on = self.matcher.as_ref().map(|_| format!(" on {}", json!(self.written_matcher))).unwrap_or_default();
-        format!("{:?}{on}: {}\n", self.when, self.line.replace('\n', "\n    "))
+        let condition = self.condition.as_ref().map(|rule| format!(" if {}", json!(rule))).unwrap_or_default();
+        format!("{:?}{on}{condition}: {}\n", self.when, self.line.replace('\n', "\n    "))
     }
 }
 
@@ -162,13 +165,12 @@ fn read(
         return Ok(None);
     }
     let when = serde_json::from_value(json!(event)).map_err(|_| "bailiwick has no such event")?;
-    if entry.get("if").is_some() {
-        return Err("`if` is not supported".into());
-    }
+    let condition = entry.get("if").map(|rule| rule.as_str().ok_or("its `if` is not text")).transpose()?;
     let written = matcher.as_str().or(matcher.is_null().then_some("")).ok_or("its `matcher` is not text")?.trim();
     let hook = Hook {
         matcher: (!["", "*"].contains(&written)).then(|| compile(written)).transpose()?,
         written_matcher: written.to_owned(),
+        condition: condition.map(str::to_owned),
         timeout: json_file::seconds(&entry["timeout"], USUAL_TIMEOUT).ok_or("its `timeout` is not seconds above 0")?,
         blocks_on_failure: entry["onFailure"] == "block",
         when,

@@ -17,6 +17,7 @@ use crate::base::locked;
 use crate::base::outcome::Refusal;
 use crate::session::{Caller, Event, Session, handshake, role};
 use crate::workspace::Workspace;
+use crate::workspace::permissions::Rule;
 use crate::workspace::trust::Offer;
 
 pub(crate) use self::entries::When;
@@ -146,8 +147,7 @@ pub(crate) fn has_hooks(session: &Session, when: When, caller: Caller) -> bool {
 /// one left it.
 pub(crate) fn run(session: &Arc<Session>, when: When, names: &[&str], fields: impl FnOnce() -> Value) -> HookResults {
     let (entries, mut lines, mut results) = (in_force(session), HashSet::new(), HookResults::default());
-    let due = entries.hooks.iter().filter(|hook| hook.when == when && hook.matches(names));
-    let mut due = due.filter(|hook| lines.insert(&hook.line)).peekable();
+    let mut due = entries.hooks.iter().filter(|hook| hook.when == when && hook.matches(names)).peekable();
     if due.peek().is_none() {
         return results;
     }
@@ -158,6 +158,13 @@ pub(crate) fn run(session: &Arc<Session>, when: When, names: &[&str], fields: im
     input["cwd"] = session.workspace().root().to_string_lossy().into();
     input["permission_mode"] = if handshake::is_planning(session) { "plan" } else { "default" }.into();
     for hook in due {
+        let fits = |rule: &String| {
+            let fits = |tool| Rule::fits_call(rule, session.workspace().root(), tool, &input["tool_input"]);
+            input["tool_name"].as_str().is_some_and(fits)
+        };
+        if !hook.condition.as_ref().is_none_or(fits) || !lines.insert(&hook.line) {
+            continue;
+        }
         let Reply { objection, question, halt, new_input, new_output, context, changes } =
             reply::run(session, hook, &input);
         results.notes.extend(context.as_deref().map(tagged));

@@ -256,7 +256,11 @@ impl CommandPolicy<'_> {
         for touch in touches.iter().filter(|touch| touch.zone == Zone::Ignored && touch.has_content()) {
             self.back_up(touch, change, call)?;
         }
-        let is_followed = |touch: &&Touch| touch.has_content() && matches!(touch.zone, Zone::Owned | Zone::Foreign);
+        let is_followed = |touch: &&Touch| match touch.zone {
+            Zone::Owned | Zone::Foreign => touch.has_content(),
+            Zone::Ignored => self.writing.holds(&touch.path) || must_be_fresh && self.may_be_hand_edited(touch, call),
+            _ => false,
+        };
         let followed: Vec<&Touch> = touches.iter().filter(is_followed).collect();
         let carries = !must_be_fresh && !followed.is_empty() && git::only_carries(call.program);
         self.writing.set_carrying(carries, &followed, &mut self.report);
@@ -279,6 +283,9 @@ impl CommandPolicy<'_> {
             let is_new =
                 is_new || touch.is_backup || touch.kind == Kind::Folder || matches!(change, Change::Link { .. });
             self.zones.folders.set_made(&touch.path, is_new);
+            if touch.has_content() && touch.zone != Zone::Build {
+                self.zones.workspace.made_secrets.note(&touch.path);
+            }
             if touch.zone == Zone::Foreign && !touch.has_content() {
                 self.zones.strays.push(touch.path.clone());
             }

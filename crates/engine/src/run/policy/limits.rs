@@ -1,6 +1,7 @@
 //! The fence and the environment that a workspace's settings give to a command.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -11,6 +12,7 @@ use serde_json::json;
 
 use super::git;
 use crate::base::dirs::{GUARDED_BY, RECORDS_DIR};
+use crate::base::outcome::Refusal;
 use crate::base::paths;
 use crate::workspace::{Workspace, permissions};
 
@@ -52,11 +54,21 @@ pub(super) fn fence(workspace: &Workspace, git: Option<&git::Folders>, streams: 
 }
 
 /// Keeps a search or a script from the files that a deny rule keeps from the model.
-pub(super) fn hide_denied(workspace: &Workspace, line: &str, fence: &mut Fence) {
-    let permissions = workspace.permissions.last(workspace.root());
-    for path in permissions::commands::files_to_hide(&permissions, workspace.root(), line) {
+pub(super) fn hide_denied(
+    workspace: &Workspace,
+    line: &str,
+    fence: &mut Fence,
+    spec: &mut Spec,
+) -> Result<(), Refusal> {
+    let (root, permissions) = (workspace.root(), workspace.permissions.last(workspace.root()));
+    for path in permissions::commands::files_to_hide(&permissions, root, line) {
         fence.hide_at_any_cost(path);
     }
+    if let Some(file) = permissions::git::attributes_for(&permissions.unreadable, root, line, workspace.store.dir())? {
+        fence.reveal(&file);
+        configure_git(spec, "core.attributesFile", file);
+    }
+    Ok(())
 }
 
 /// The files that the person sent the command's output to, which it may open again as `/dev/stdout`.
@@ -79,13 +91,16 @@ pub(super) fn set_environment(workspace: &Workspace, spec: &mut Spec) {
     for name in &workspace.config().allow_env {
         spec.env.push((name.into(), env::var_os(name)));
     }
-    let first: usize =
-        env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse::<u16>().ok()).unwrap_or(0).into();
-    for (n, (key, value)) in (first..).zip(GIT_SETTINGS) {
-        spec.set_env(format!("GIT_CONFIG_KEY_{n}"), key).set_env(format!("GIT_CONFIG_VALUE_{n}"), value);
-    }
-    spec.set_env("GIT_CONFIG_COUNT", (first + GIT_SETTINGS.len()).to_string());
+    GIT_SETTINGS.into_iter().for_each(|(key, value)| configure_git(spec, key, value));
     spec.set_env(GUARDED_BY, &workspace.dirs.state);
+}
+
+/// Adds to the settings that git takes from the environment.
+fn configure_git(spec: &mut Spec, key: &str, value: impl Into<OsString>) {
+    let count = spec.variable("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse::<u16>().ok());
+    let n = usize::from(count.unwrap_or(0));
+    spec.set_env(format!("GIT_CONFIG_KEY_{n}"), key).set_env(format!("GIT_CONFIG_VALUE_{n}"), value);
+    spec.set_env("GIT_CONFIG_COUNT", (n + 1).to_string());
 }
 
 /// A path from the settings: absolute, below `~/`, or relative to the root.

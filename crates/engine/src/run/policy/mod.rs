@@ -94,7 +94,7 @@ impl Guarded<'_> {
         let git = git::Folders::of(workspace.root());
         let streams = limits::inherited_files(&spec);
         let mut fence = limits::fence(workspace, git.as_ref(), &streams);
-        limits::hide_denied(workspace, self.line, &mut fence);
+        limits::hide_denied(workspace, self.line, &mut fence, &mut spec)?;
         limits::set_environment(workspace, &mut spec);
         if mode.watch.is_err() {
             git::stand_ins::put_in_place(workspace, &mut spec, &mut fence);
@@ -303,7 +303,9 @@ impl<'a> CommandPolicy<'a> {
         if let Err(problem) = self.ignored.remember(session, self.command.intent.as_ref()) {
             self.report.notes.insert(problem.message);
         }
-        self.report.summary(session, &self.zones, self.command.span != Span::Job)
+        let mut summary = self.report.summary(session, &self.zones, self.command.span != Span::Job);
+        summary.data.extend(self.git_verdicts.has_published().then(|| ("published".into(), true.into())));
+        summary
     }
 
     fn refuse<T>(&mut self, refusal: Refusal) -> Result<T, Refused> {

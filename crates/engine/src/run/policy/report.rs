@@ -56,7 +56,8 @@ pub(crate) struct Summary {
     pub done: Option<String>,
     /// Whether `done` holds more than a list of changes, and so must be shown even after a success.
     pub warns: bool,
-    /// The lists `changed`, `unconfirmed`, `refused`, `set_aside` and `no_backup`, where they are not empty.
+    /// The lists `changed`, `unconfirmed`, `refused`, `set_aside` and `no_backup`, where they are not empty. And
+    /// `published`, if git was let send something.
     pub data: serde_json::Map<String, Value>,
 }
 

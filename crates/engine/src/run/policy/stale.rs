@@ -1,8 +1,9 @@
 //! Freshness for commands: no program takes away a change that was made behind its session's back.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bailiwick_ledger::State;
@@ -11,10 +12,11 @@ use bailiwick_text as text;
 use bailiwick_text::diff;
 use bailiwick_text::encoding::Text;
 
-use super::Refused;
 use super::files::{Operation, Touch};
 use super::report::{Report, name};
 use super::writing::Stamp;
+use super::zones::Zone;
+use super::{Refused, kept_files};
 use crate::base::files::MAX_TEXT_BYTES;
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::tools;
@@ -27,12 +29,53 @@ pub(super) fn check(
     now: Option<State>,
     report: &mut Report,
 ) -> Result<(), Refused> {
-    match is_fresh(session, relative, now) {
+    refuse_unless(is_fresh(session, relative, now), relative, now, report)
+}
+
+fn refuse_unless(
+    is_fresh: Result<bool, Refusal>,
+    relative: &Path,
+    now: Option<State>,
+    report: &mut Report,
+) -> Result<(), Refused> {
+    match is_fresh {
         Ok(true) => return Ok(()),
         Ok(false) => drop(report.stale.insert(relative.to_owned(), now)),
         Err(problem) => report.refuse(problem),
     }
     Err(Refused)
+}
+
+/// What a command knows of the ignored files that it changes. Programs rewrite those all day, so one that the session has
+/// never read is stale only if it changed while this command ran.
+pub(super) struct IgnoredVersions {
+    began_ms: i64,
+    left: HashMap<PathBuf, Option<Hash>>,
+}
+
+impl IgnoredVersions {
+    pub fn from_now_on() -> Self {
+        // The clock that stamps files runs up to a tick late.
+        Self { began_ms: bailiwick_store::now_ms() - 10, left: HashMap::new() }
+    }
+
+    /// The command has let go of the file. `is_known` unless that holds someone's unseen changes.
+    pub fn note(&mut self, session: &Session, relative: &Path, state: Option<State>, is_known: bool) {
+        let hash = state.map(|state| state.hash);
+        self.left.insert(relative.to_owned(), hash.filter(|_| is_known));
+        if is_known && seen::last_seen(session, relative).is_ok_and(|seen| seen.is_some()) {
+            let _ = seen::saw_hash(session, relative, hash);
+        }
+    }
+
+    fn is_fresh(&self, session: &Session, path: &Path, now: Option<State>) -> Result<bool, Refusal> {
+        let (relative, now) = (session.workspace().shown(path), now.map(|now| now.hash));
+        Ok(match (self.left.get(relative), seen::last_seen(session, relative)?) {
+            (Some(&left), _) => left == now,
+            (None, seen @ Some(_)) => seen == now,
+            (None, None) => Stamp::of(path).is_none_or(|stamp| stamp.changed_ms() < self.began_ms),
+        } || kept_files::is_as_a_command_left_it(session.workspace(), path))
+    }
 }
 
 /// Like [`check`], but a call that only `appends`, or that brings finished content with the unseen changes in it, may
@@ -42,19 +85,19 @@ pub(super) fn check_outcome(
     touch: &Touch,
     now: Option<State>,
     appends: bool,
+    ignored: &IgnoredVersions,
     report: &mut Report,
 ) -> Result<bool, Refused> {
     let relative = session.workspace().shown(&touch.path);
-    match is_fresh(session, relative, now) {
-        Ok(true) => Ok(true),
-        Ok(false) if now.is_some_and(|now| keeps_unseen(session, touch, now, appends)) => {
-            report
-                .notes
-                .insert(format!("{} also holds someone else's changes, which you have not read.", name(relative)));
-            Ok(false)
-        }
-        _ => check(session, relative, now, report).map(|()| true),
+    let is_fresh = match touch.zone {
+        Zone::Ignored => ignored.is_fresh(session, &touch.path, now),
+        _ => is_fresh(session, relative, now),
+    };
+    if matches!(is_fresh, Ok(false)) && now.is_some_and(|now| keeps_unseen(session, touch, now, appends)) {
+        report.notes.insert(format!("{} also holds someone else's changes, which you have not read.", name(relative)));
+        return Ok(false);
     }
+    refuse_unless(is_fresh, relative, now, report).map(|()| true)
 }
 
 fn keeps_unseen(session: &Session, touch: &Touch, now: State, appends: bool) -> bool {

@@ -2,6 +2,7 @@
 //! needs no trust.
 
 pub(crate) mod commands;
+pub(crate) mod git;
 pub(crate) mod paths;
 
 use std::os::unix::fs::MetadataExt;
@@ -38,6 +39,20 @@ impl Rule {
             written.strip_suffix(')').and_then(|open| open.split_once('(')).unwrap_or((written, ""));
         let specifier = Some(specifier.trim().to_owned()).filter(|it| !it.is_empty() && it != "*");
         Self { tool: tool.trim().to_owned(), specifier, file: source.file.clone(), anchor: source.anchor.clone() }
+    }
+
+    /// Whether a call fits `written`, as in a hook's `if`. `tool` and `input` are in Claude Code's words.
+    pub fn fits_call(written: &str, root: &Path, tool: &str, input: &Value) -> bool {
+        let rules = [Self::parse(written, &Source { file: PathBuf::new(), anchor: root.into(), stamp: (0, 0, 0, 0) })];
+        let [Self { tool: named, specifier, .. }] = &rules;
+        let is_named = matches(named, tool) || named == "Edit" && CLAUDE.tools_for(&[Tool::Edit]).contains(&tool);
+        match (input["command"].as_str(), input["file_path"].as_str().or(input["path"].as_str())) {
+            _ if !is_named || specifier.is_none() => is_named,
+            (Some(line), _) => commands::first_match(&rules, line).is_some(),
+            (_, Some(path)) => PathRules::new(root, &rules, &[named]).covering(path.as_ref()).is_some(),
+            // In doubt the hook runs, and sees the call for itself.
+            _ => true,
+        }
     }
 
     /// `what` is the thing denied, as in "this command".

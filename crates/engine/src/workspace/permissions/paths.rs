@@ -71,6 +71,23 @@ impl PathRules {
         found
     }
 
+    /// The patterns that deny, as a file of patterns in the folder `top` would have them.
+    pub fn patterns_from(&self, top: &Path) -> Vec<String> {
+        let spell = |anchor: &Path, pattern: &str| {
+            let pattern = pattern.trim_end_matches('/').trim_end_matches("/**");
+            match pattern.strip_prefix("/**/").filter(|_| top.starts_with(anchor)) {
+                _ if pattern.starts_with('!') => None,
+                Some(anywhere) => Some(format!("**/{anywhere}")),
+                None if anchor == top || !pattern.contains('/') => Some(pattern.to_owned()),
+                None => {
+                    Some(format!("/{}", anchor.join(pattern.trim_start_matches('/')).strip_prefix(top).ok()?.display()))
+                }
+            }
+        };
+        let all = self.0.iter().flat_map(|group| group.rules.iter().map(|(pattern, _)| (&group.anchors[1], pattern)));
+        all.filter_map(|(anchor, pattern)| spell(anchor, pattern)).collect()
+    }
+
     fn has_exceptions(&self) -> bool {
         self.0.iter().any(|group| group.patterns.num_whitelists() > 0)
     }

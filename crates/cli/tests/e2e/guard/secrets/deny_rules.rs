@@ -67,3 +67,20 @@ fn the_persons_own_rules_cover_commands_fetches_and_servers_from_the_next_call_o
     repo.agent_with(&[]).call("mcp_call", json!({"server": "db", "tool": "drop"})).fails("scope_violation");
     repo.agent_with(&[]).call("mcp_call", json!({"server": "db", "tool": "list"})).says("no MCP server");
 }
+
+#[test]
+fn git_shows_no_line_of_a_file_that_may_not_be_read() {
+    for rule in ["Read(./config/**)", "Read(/config/live.json)", "Read(live.*)", "Read(config/)"] {
+        let repo = denying(".claude/settings.json", &[rule]).committed();
+        repo.write("config/live.json", "marmalade too\n");
+        let agent = repo.agent("A");
+        for line in ["git show", "git log -p | cat", "git grep marma HEAD; git show", "git archive HEAD | tar xO"] {
+            assert_lacks(agent.runs(line).says("one").text(), "marmalade");
+        }
+        agent.runs("git show --text").fails("scope_violation").says("':!config/live.json'");
+        assert_lacks(agent.runs("git show --text -- ':!config'").succeeds().text(), "marmalade");
+        assert_lacks(agent.runs("git diff").succeeds().text(), "marmalade");
+        repo.write(".gitattributes", "*.json diff=json\n");
+        agent.runs("git diff").fails("scope_violation");
+    }
+}

@@ -76,6 +76,10 @@ pub(super) struct GitVerdicts {
 }
 
 impl GitVerdicts {
+    pub fn has_published(&self) -> bool {
+        self.sending.values().any(|risk| *risk > sending::SendRisk::Nothing)
+    }
+
     pub fn has_approved(&self) -> bool {
         self.judged.values().any(|access| *access == GitAccess::Whole)
     }

@@ -29,8 +29,7 @@ pub(in crate::run::policy) fn put_in_place(workspace: &Workspace, spec: &mut Spe
         spec.set_env("GIT_EXEC_PATH", mirror);
     }
     if let Ok(first) = folder_of_stand_ins(&["git"], None, parent) {
-        let own = spec.env.iter().rev().find(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
-        let rest = own.unwrap_or_else(|| std::env::var_os("PATH")).unwrap_or_else(|| "/usr/bin:/bin".into());
+        let rest = spec.variable("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         fence.reveal(&first);
         spec.set_env("PATH", [first.into_os_string(), rest].join(":".as_ref()));
     }

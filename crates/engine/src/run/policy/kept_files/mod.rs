@@ -16,6 +16,7 @@ use rusqlite::{OptionalExtension, params};
 use self::copies::{Allowance, Copied};
 use super::deletions::is_rebuilt;
 use super::files::{Operation, Touch};
+use super::harmless::is_database;
 use super::report::{self, name};
 use super::scan::{saved_files, scans};
 use super::writing::Stamp;
@@ -50,11 +51,14 @@ struct Touched {
 }
 
 impl Touched {
-    /// The command does not follow ignored files. What lands in a small one well after its last call may be a save.
+    /// For a file that is not followed. What lands in a small one well after the command's last call may be a save.
     fn may_have_been_saved(self, path: &Path) -> bool {
-        let is_small = || path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= HAND_EDITED_BYTES);
-        Stamp::of(path).is_some_and(|now| now.changed_ms() > self.at_ms + OWN_WRITE_MS) && is_small()
+        Stamp::of(path).is_some_and(|now| now.changed_ms() > self.at_ms + OWN_WRITE_MS) && is_small(path)
     }
+}
+
+fn is_small(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= HAND_EDITED_BYTES)
 }
 
 impl CommandPolicy<'_> {
@@ -66,7 +70,11 @@ impl CommandPolicy<'_> {
         if let Some(touched) = self.ignored.touched.get_mut(&touch.path) {
             let earlier = std::mem::replace(touched, Touched { at_ms: now_ms(), ..*touched });
             let takes_content = touch.operation != Operation::Move && call.opening.is_none_or(|how| how.empties);
-            if takes_content && earlier.may_have_been_saved(&touch.path) && !is_rebuilt(&touch.path, call) {
+            if takes_content
+                && earlier.may_have_been_saved(&touch.path)
+                && !is_rebuilt(&touch.path, call)
+                && !self.may_be_hand_edited(touch, call)
+            {
                 self.ignored.copy(&self.command, &touch.path).or_else(|refusal| self.refuse(refusal))?;
                 let file = name(self.zones.workspace.shown(&touch.path));
                 let note =
@@ -101,6 +109,19 @@ impl CommandPolicy<'_> {
             self.ignored.touched.insert(touch.path.clone(), Touched { is_own, at_ms: now_ms() });
         }
         Ok(())
+    }
+
+    /// Whether a save to this ignored file is defended as in any other. A whole ignored folder holds what programs make,
+    /// and those may run side by side, so there it takes a read by the session to count.
+    pub(super) fn may_be_hand_edited(&mut self, touch: &Touch, call: &Call) -> bool {
+        let (session, path) = (self.command.session, &touch.path);
+        let is_read = || seen::last_seen(session, session.workspace().shown(path)).is_ok_and(|seen| seen.is_some());
+        !matches!(touch.operation, Operation::Make | Operation::Link)
+            && !self.zones.folders.is_made(path)
+            && is_small(path)
+            && (path.parent().is_some_and(|folder| !self.zones.folders.is_ignored(folder, true)) || is_read())
+            && !is_rebuilt(path, call)
+            && !is_database(path)
     }
 
     /// A yes is for one large file, or for all the small ones that come after the allowance is spent.
@@ -182,6 +203,10 @@ impl Maker {
 /// Whether this session or intent made the ignored file, and nobody else has changed it since.
 pub(super) fn is_own(command: &Supervised, path: &Path) -> bool {
     last_written(command.session.workspace(), path).is_ok_and(|maker| maker.is_some_and(|maker| maker.is(command)))
+}
+
+pub(super) fn is_as_a_command_left_it(workspace: &Workspace, path: &Path) -> bool {
+    last_written(workspace, path).is_ok_and(|maker| maker.is_some())
 }
 
 /// `None` unless the file is still as a command left it.

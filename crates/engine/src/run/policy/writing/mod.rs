@@ -69,6 +69,8 @@ impl fmt::Display for Stamp {
 struct File {
     pending: Pending,
     provisional: bool,
+    /// Git ignores it and the scope does not own it, so it is defended but not recorded.
+    is_ignored: bool,
     /// `None` while the command is at it.
     rest: Option<Rest>,
     progress: Progress,
@@ -97,7 +99,7 @@ enum Spare {
 impl File {
     fn new(pending: Pending, provisional: bool, rest: Option<Rest>) -> Self {
         let (progress, judged, unseen, spare) = (Progress::from(pending.before()), None, None, None);
-        Self { pending, provisional, rest, progress, judged, unseen, only_appends: true, spare }
+        Self { pending, provisional, is_ignored: false, rest, progress, judged, unseen, only_appends: true, spare }
     }
 
     fn may_lose_save(&self) -> bool {
@@ -127,6 +129,7 @@ pub(super) struct Writing<'a> {
     carries: bool,
     made_folders: Vec<PathBuf>,
     last_write: Instant,
+    ignored: stale::IgnoredVersions,
 }
 
 impl<'a> Writing<'a> {
@@ -142,6 +145,7 @@ impl<'a> Writing<'a> {
             carries,
             made_folders,
             last_write: Instant::now(),
+            ignored: stale::IgnoredVersions::from_now_on(),
         }
     }
 
@@ -171,19 +175,20 @@ impl<'a> Writing<'a> {
         let (workspace, mut claimed) = (self.session.workspace(), Vec::new());
         for touch in touches {
             let (relative, provisional) = (workspace.shown(&touch.path), touch.zone == Zone::Foreign);
+            let (is_ignored, is_recorded) = (touch.zone == Zone::Ignored, touch.zone == Zone::Owned);
             if let Some(file) = self.files.get(touch.path.as_os_str()) {
                 if file.unseen.is_some() && must_be_fresh {
                     let now = file.rest.map_or(file.pending.before(), |rest| rest.state);
-                    stale::check_outcome(self.session, touch, now, call.only_appends(), report)?;
+                    stale::check_outcome(self.session, touch, now, call.only_appends(), &self.ignored, report)?;
                 }
                 continue;
             }
             let wait = if self.has_waited { Duration::ZERO } else { LEASE_WAIT };
-            let (mut stamp, began) = Stamp::around(&touch.path, || self.begin(relative, provisional, Duration::ZERO));
+            let (mut stamp, began) = Stamp::around(&touch.path, || self.begin(relative, is_recorded, Duration::ZERO));
             let pending = began.or_else(|_| {
                 // The file will have changed by the end of the wait.
                 stamp = None;
-                call.clock.hold(|| self.begin(relative, provisional, wait))
+                call.clock.hold(|| self.begin(relative, is_recorded, wait))
             });
             let pending = pending.map_err(|problem| {
                 self.has_waited = true;
@@ -196,17 +201,20 @@ impl<'a> Writing<'a> {
             }
             let is_fresh = !must_be_fresh
                 || provisional
-                || stale::check_outcome(self.session, touch, rest.state, call.only_appends(), report)?;
+                || stale::check_outcome(self.session, touch, rest.state, call.only_appends(), &self.ignored, report)?;
             let unseen = (!is_fresh).then(|| Unseen { base: seen::last_seen(self.session, relative).ok().flatten() });
-            claimed.push((touch.path.clone().into(), File { unseen, ..File::new(pending, provisional, Some(rest)) }));
+            claimed.push((
+                touch.path.clone().into(),
+                File { unseen, is_ignored, ..File::new(pending, provisional, Some(rest)) },
+            ));
         }
         self.files.extend(claimed);
         Ok(())
     }
 
-    fn begin(&self, relative: &Path, provisional: bool, wait: Duration) -> Result<Pending, Refusal> {
+    fn begin(&self, relative: &Path, is_recorded: bool, wait: Duration) -> Result<Pending, Refusal> {
         let ledger = self.session.workspace().ledger();
-        let mut pending = match provisional || self.carries {
+        let mut pending = match !is_recorded || self.carries {
             true => ledger.begin_unrecovered(relative, &self.author, wait)?,
             false => ledger.begin(relative, &self.author, wait)?,
         };
@@ -334,6 +342,9 @@ impl<'a> Writing<'a> {
         let mut ready = Vec::new();
         for (_, mut file) in self.take(&paths, report).into_iter().filter(|(_, file)| !file.provisional) {
             match file.rest.map_or_else(|| file.pending.capture(), |rest| Ok(rest.state)) {
+                Ok(after) if file.is_ignored => {
+                    self.ignored.note(self.session, file.pending.path(), after, file.unseen.is_none())
+                }
                 Ok(after) => ready.push(Written { pending: file.pending, after, is_known: file.unseen.is_none() }),
                 Err(problem) => drop(report.notes.insert(format!("A change was not recorded. {problem}"))),
             }

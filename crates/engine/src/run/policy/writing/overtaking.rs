@@ -46,15 +46,16 @@ impl Writing<'_> {
         let base = own.filter(|_| !file.progress.was_emptied).map(|own| own.hash);
         let state = file.pending.overtaken(own, save);
         file.rest = Some(Rest { since: Instant::now(), stamp: None, state });
-        let (goes_on, only_appends) = (how == Save::InPlace && !file.provisional, file.only_appends);
+        let (goes_on, is_ignored) = (how == Save::InPlace && !file.provisional, file.is_ignored);
         // Programs share a database by its own rules.
-        let only_appends = only_appends || is_database(path);
+        let only_appends = file.only_appends || is_database(path);
         self.record(vec![path.into()], report);
         report.notes.insert(format!("Someone else saved {} while the command had it open: check it.", name(relative)));
-        if let Some(mut pending) = goes_on.then(|| self.begin(relative, false, Duration::ZERO).ok()).flatten() {
+        if let Some(mut pending) = goes_on.then(|| self.begin(relative, !is_ignored, Duration::ZERO).ok()).flatten() {
             pending.began_as(save);
             let unseen = Some(Unseen { base });
-            self.files.insert(path.into(), File { unseen, only_appends, ..File::new(pending, false, None) });
+            self.files
+                .insert(path.into(), File { unseen, only_appends, is_ignored, ..File::new(pending, false, None) });
         } else if how != Save::InPlace {
             self.report_stale(path, report);
         }
