@@ -7,6 +7,25 @@ use std::path::PathBuf;
 use crate::{Git, Result};
 
 impl Git {
+    /// The commit that `name` leads to, if any.
+    pub fn commit_named(&self, name: &str) -> Option<String> {
+        self.text(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    /// As `git log` prints it in this format.
+    pub fn of_commit(&self, commit: &str, format: &str) -> Result<String> {
+        let format = format!("--format={format}");
+        self.text(&["log", "-1", "--no-show-signature", "--date=raw", &format, "--end-of-options", commit, "--"])
+    }
+
+    pub fn tip_of(&self, branch: &str) -> Option<String> {
+        self.commit_named(&format!("refs/heads/{branch}"))
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
+        self.text(&["merge-base", "--end-of-options", one, other]).ok()
+    }
+
     pub fn is_ancestor(&self, commit: &str, of: &str) -> bool {
         self.run(&["merge-base", "--is-ancestor", "--end-of-options", commit, of], b"").is_ok()
     }

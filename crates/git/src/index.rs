@@ -1,6 +1,6 @@
 //! Reading and changing an index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -21,18 +21,40 @@ impl Git {
     }
 
     pub fn entries(&self) -> Result<Entries> {
+        self.entries_where(|_| true)
+    }
+
+    /// The entries of `paths`, and all that have a conflict.
+    pub fn entries_of<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Entries> {
+        let paths: HashSet<&[u8]> = paths.into_iter().map(|path| path.as_os_str().as_bytes()).collect();
+        self.entries_where(|name| paths.contains(name))
+    }
+
+    fn entries_where(&self, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Entries> {
         let entry = |line: &[u8]| {
-            let tab = memchr::memchr(b'\t', line)?;
-            Some((path(&line[tab + 1..]), String::from_utf8_lossy(&line[..tab]).into_owned()))
+            let (entry, name) = line.split_at(memchr::memchr(b'\t', line)?);
+            let is_kept = is_wanted(&name[1..]) || !entry.ends_with(b" 0");
+            is_kept.then(|| (path(&name[1..]), String::from_utf8_lossy(entry).into_owned()))
         };
         Ok(self.run(&["ls-files", "--stage", "-z"], b"")?.split(|&byte| byte == 0).filter_map(entry).collect())
     }
 
-    /// Those of `paths` that git ignores and does not track.
+    /// Each of `paths` with the value of each of these attributes that is set for it.
+    pub fn attributes(&self, names: &[&str], paths: &[PathBuf]) -> Result<Vec<(PathBuf, String)>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answers = self.run(&[&["check-attr", "-z", "--stdin"], names].concat(), &path_list(paths))?;
+        let fields: Vec<&[u8]> = answers.split(|&byte| byte == 0).collect();
+        let set = fields.chunks_exact(3).filter(|answer| !matches!(answer[2], b"unspecified" | b"unset"));
+        Ok(set.map(|answer| (path(answer[0]), String::from_utf8_lossy(answer[2]).into_owned())).collect())
+    }
+
+    /// Those of `paths` that git's patterns ignore, whether or not it tracks them.
     pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         // The leading `./` keeps a name that starts with `:` from being read as pathspec magic.
         let plain: Vec<PathBuf> = paths.iter().map(|path| Path::new(".").join(path)).collect();
-        let output = self.output(&["check-ignore", "-z", "--stdin"], &[], &path_list(&plain))?;
+        let output = self.output(&["check-ignore", "--no-index", "-z", "--stdin"], &[], &path_list(&plain))?;
         if output.status.code().is_none() {
             return Err(Error::new("check-ignore", &output));
         }
@@ -47,7 +69,7 @@ pub fn differing<'a>(a: &'a Entries, b: &'a Entries) -> impl Iterator<Item = &'a
 }
 
 /// Input for `update-index --index-info`, where mode 0 removes a path.
-pub fn index_info<'a>(entries: impl Iterator<Item = (&'a PathBuf, Option<String>)>, id_length: usize) -> Vec<u8> {
+fn index_info<'a>(entries: impl Iterator<Item = (&'a PathBuf, Option<String>)>, id_length: usize) -> Vec<u8> {
     let removal = format!("0 {}", "0".repeat(id_length));
     entries
         .flat_map(|(path, entry)| {

@@ -7,8 +7,12 @@ mod folders;
 mod head;
 mod history;
 mod index;
+mod status;
+mod tree;
 
 pub use command::{Error, Git, Result, path_list};
 pub use folders::{common_dir, git_dir, prefix, top};
 pub use head::Head;
-pub use index::{Entries, differing, index_info};
+pub use index::{Entries, differing};
+pub use status::Status;
+pub use tree::{Difference, SUBMODULE, Tree, listed, mode, object};

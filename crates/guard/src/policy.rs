@@ -24,7 +24,10 @@ pub trait Policy {
         false
     }
 
-    /// Such a program, or one that has a [stand-in](crate::folder_of_stand_ins), is about to start.
+    /// Any executable is about to start. Only the watch tells of it.
+    fn starting(&mut self, _file: &Path) {}
+
+    /// A program that is judged, or one that has a [stand-in](crate::folder_of_stand_ins), is about to start.
     fn start(&mut self, _launch: &Launch, _clock: &Clock) -> Start {
         Start::Allow
     }

@@ -163,7 +163,9 @@ impl<'a> Running<'a> {
 
     fn hear_reaper(&mut self) -> io::Result<Option<usize>> {
         match self.process.receive()? {
-            Some(Message::Listener(listener)) => self.watcher = Some(Watcher::new(listener, self.unreadable.clone())?),
+            Some(Message::Listener(listener)) => {
+                self.watcher = Some(Watcher::new(listener, self.unreadable.clone(), &self.spec.mounts)?)
+            }
             Some(Message::Failed { errno }) => {
                 let error = io::Error::from_raw_os_error(errno);
                 return Err(io::Error::new(error.kind(), format!("{}: {error}", self.spec.program.display())));

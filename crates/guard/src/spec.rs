@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Mount;
+
 /// One program to run.
 #[derive(Debug, Clone)]
 pub struct Spec {
@@ -15,6 +17,8 @@ pub struct Spec {
     pub cwd: PathBuf,
     /// Changes to this process's environment, applied in order. `None` removes the variable.
     pub env: Vec<(OsString, Option<OsString>)>,
+    /// Made in order, for this command alone.
+    pub mounts: Vec<Mount>,
     pub timeout: Option<Duration>,
     pub streams: Streams,
     /// Standard input and output for a captured command, of which only standard error is then captured.
@@ -48,6 +52,7 @@ impl Spec {
             args: args.into_iter().map(Into::into).collect(),
             cwd: cwd.into(),
             env: Vec::new(),
+            mounts: Vec::new(),
             timeout: None,
             streams: Streams::Captured,
             dialogue: None,

@@ -7,6 +7,10 @@ pub struct Ecosystem {
     /// Folders of build output. One counts where git ignores it, or beside a file whose name ends in a `project_files`.
     pub build_folders: Names,
     pub project_files: Names,
+    /// Ignored folders that hold installed packages. A view borrows these from the checkout.
+    pub package_folders: Names,
+    /// Variables that move build output out of the tree, each with the file below the home folder and the word in it that do too.
+    pub output_variables: &'static [(&'static str, Option<(&'static str, &'static str)>)],
     /// Folders so large that they are not searched for secrets.
     pub bulky_folders: Names,
     /// Commands may write these, and wherever the `cache_variables` lead.
@@ -41,6 +45,8 @@ const NONE: Ecosystem = Ecosystem {
     lockfiles: &[],
     build_folders: &[],
     project_files: &[],
+    package_folders: &[],
+    output_variables: &[],
     bulky_folders: &[],
     caches: &[],
     cache_variables: &[],
@@ -55,6 +61,11 @@ pub const ALL: &[Ecosystem] = &[
         lockfiles: &[shared(&["Cargo.lock"], &["Cargo.toml"])],
         build_folders: &["target"],
         project_files: &["Cargo.toml"],
+        output_variables: &[
+            ("CARGO_TARGET_DIR", Some((".cargo/config.toml", "target-dir"))),
+            ("CARGO_BUILD_TARGET_DIR", None),
+            ("CARGO_BUILD_BUILD_DIR", Some((".cargo/config.toml", "build-dir"))),
+        ],
         bulky_folders: &["target"],
         caches: &[Cache {
             settings: &["bin", "env", "config", "config.toml", "credentials", "credentials.toml"],
@@ -75,6 +86,7 @@ pub const ALL: &[Ecosystem] = &[
         ],
         build_folders: &["node_modules", ".next", ".nyc_output", ".turbo", ".parcel-cache"],
         project_files: &["package.json", "deno.json", "deno.jsonc"],
+        package_folders: &["node_modules", ".yarn", "bower_components"],
         bulky_folders: &["node_modules"],
         caches: &[
             made_for("npm", ".npm"),
@@ -86,6 +98,7 @@ pub const ALL: &[Ecosystem] = &[
         registries: &["registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "jsr.io", "npm.jsr.io"],
         token_variables: &["NPM_TOKEN", "NODE_AUTH_TOKEN", "YARN_NPM_AUTH_TOKEN"],
         no_daemon: &[("NX_DAEMON", "false"), ("TURBO_DAEMON", "false")],
+        ..NONE
     },
     // Python
     Ecosystem {
@@ -106,6 +119,8 @@ pub const ALL: &[Ecosystem] = &[
             ".venv",
         ],
         project_files: &[".py", "pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt"],
+        package_folders: &[".venv", ".pixi", "__pypackages__"],
+        output_variables: &[("PYTHONPYCACHEPREFIX", None)],
         bulky_folders: &[".venv", "__pycache__"],
         cache_variables: &["PIP_CACHE_DIR", "UV_CACHE_DIR"],
         registries: &["pypi.org", "files.pythonhosted.org"],
@@ -156,6 +171,7 @@ pub const ALL: &[Ecosystem] = &[
     // PHP
     Ecosystem {
         lockfiles: &[beside(&["composer.lock"], &["composer.json"])],
+        package_folders: &["vendor"],
         registries: &["repo.packagist.org"],
         ..NONE
     },
@@ -163,6 +179,7 @@ pub const ALL: &[Ecosystem] = &[
     Ecosystem {
         lockfiles: &[shared(&["mix.lock"], &["mix.exs"])],
         caches: &[cache(".hex")],
+        package_folders: &["deps"],
         registries: &["repo.hex.pm"],
         ..NONE
     },
@@ -176,6 +193,7 @@ pub const ALL: &[Ecosystem] = &[
     // Swift
     Ecosystem {
         lockfiles: &[beside(&["Package.resolved"], &["Package.swift"]), beside(&["Podfile.lock"], &["Podfile"])],
+        package_folders: &["Pods"],
         ..NONE
     },
     // C and C++

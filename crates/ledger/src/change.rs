@@ -28,6 +28,11 @@ impl Author {
     /// A script can be long, and is stored once for each file that it changes.
     const COMMAND_CHARS: usize = 400;
 
+    /// For what bailiwick does in no session's name.
+    pub(crate) fn program(command: &str) -> Self {
+        Self { command: command.into(), ..Self::default() }
+    }
+
     pub(crate) fn runs_git(&self) -> bool {
         self.command.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "git")
     }

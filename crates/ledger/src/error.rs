@@ -28,6 +28,10 @@ pub enum Error {
     /// The text says what stood in the way, and what to do about it.
     #[error("Nothing was committed: {0}")]
     NotCommitted(String),
+    #[error("Nothing was committed: another commit was made while the checks ran. Try again.")]
+    Overtaken,
+    #[error("Nothing was changed: {0}")]
+    NotSynced(String),
     #[error(transparent)]
     Git(#[from] bailiwick_git::Error),
     #[error("Cannot use {}: {cause}. {}", path.display(), advice(cause))]

@@ -37,6 +37,7 @@ mod tables;
 mod text;
 mod trace;
 mod undo;
+mod view;
 mod weave;
 mod write;
 mod write_ahead;
@@ -48,7 +49,7 @@ use bailiwick_store::Store;
 
 pub use blame::{Blame, BlamedLine};
 pub use change::{Author, Change, Kind, State};
-pub use commit::{Commit, CommitOptions, CommitPlan, HeadDiff};
+pub use commit::{Branch, Commit, CommitOptions, CommitPlan, HeadDiff, OnSyncConflict, SyncConflict, Synced};
 pub use diff::FileDiff;
 pub use error::{Error, Result};
 pub use gc::{Collected, Limits};
@@ -61,6 +62,7 @@ pub use selection::Selection;
 pub use sparse::SparseCheckout;
 pub use tables::{Changes, Kept, KeptFiles};
 pub use undo::{Conflict, Direction, OnConflict, Reason, Reversal};
+pub use view::{Contents, Moment, Purpose, View, ViewOptions, Without};
 pub use weave::Overlap;
 
 /// One workspace's ledger, shared by all threads of a process.
@@ -81,7 +83,7 @@ impl Ledger {
             Self { store, sparse: SparseCheckout::of(&root), root, records_dir, pending_owner: Mutex::default() };
         commit::recover_landing(&ledger.root);
         // Reading must work on a full disk. What is not settled now is tried again by whoever needs the file.
-        let _ = ledger.recover().and_then(|()| ledger.export());
+        let _ = ledger.recover().and_then(|()| ledger.recover_sync()).and_then(|()| ledger.export());
         Ok(ledger)
     }
 

@@ -69,7 +69,7 @@ impl Ledger {
                 continue;
             }
             let paths: Vec<_> = change.moved_from.iter().chain([&change.path]).cloned().collect();
-            let by = Author { command: "commit".into(), ..Author::default() };
+            let by = Author::program("commit");
             // Whoever holds the file stores this with their own change.
             let Ok(_leases) = self.lease_all(&paths, &by, Duration::ZERO) else { continue };
             if self.changes().still_follows(&record)? {

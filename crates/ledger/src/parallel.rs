@@ -22,8 +22,12 @@ pub(crate) fn map<T: Send, U: Send>(mut items: Vec<T>, work: impl Fn(T) -> Resul
         let others: Vec<_> = shares.into_iter().rev().map(|share| scope.spawn(|| all(share))).collect();
         let mut results = all(items)?;
         for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+            results.extend(joined(other)?);
         }
         Ok(results)
     })
+}
+
+pub(crate) fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use bailiwick_git::Head;
 
@@ -13,9 +13,6 @@ use crate::tables::{Record, Row};
 use crate::weave::{Switches, Trouble, Version, Weave};
 use crate::write_ahead::{Plan, Step};
 use crate::{Author, Error, FileDiff, Kind, Ledger, Overlap, Result, Selection, disk, parallel};
-
-/// Long enough for any file tool, and for a short command.
-const LEASE_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -162,22 +159,7 @@ impl Ledger {
         if reversal.is_stopped() || reversal.records.is_empty() {
             return Ok(());
         }
-        let mut steps = steps(&reversal.files);
-        let changes = reversal.records.iter().flat_map(|record| &record.changes);
-        let paths: BTreeSet<&PathBuf> =
-            changes.flat_map(|change| change.moved_from.iter().chain([&change.path])).collect();
-        let leases = self.lease_all(&paths.into_iter().cloned().collect::<Vec<_>>(), by, LEASE_WAIT)?;
-        for record in &reversal.records {
-            if let (false, Some(change)) = (self.changes().still_follows(record)?, record.changes.last()) {
-                return Err(Error::Stale { path: change.path.clone() });
-            }
-        }
-        let staged = parallel::map(steps.iter_mut().collect(), |step| {
-            let file = self.stage_saved(&step.path, step.new.as_ref())?;
-            step.in_place = file.as_ref().is_some_and(|file| file.in_place);
-            Ok(file)
-        })?;
-        self.carry_out(&leases.owner, &Plan { steps, records: std::mem::take(&mut reversal.records) }, &staged)?;
+        self.replace_all(Plan { steps: steps(&reversal.files), records: std::mem::take(&mut reversal.records) }, by)?;
         self.remove_empty(&reversal.folders);
         Ok(())
     }

@@ -1,6 +1,8 @@
 //! Replacing files all or not at all: stage them, write the plan ahead, exchange each, record.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -10,10 +12,13 @@ use crate::disk::{self, Staged};
 use crate::lease::Owner;
 use crate::replace::Target;
 use crate::tables::{Record, plans};
-use crate::{Error, Ledger, Result, State, durable};
+use crate::{Author, Error, Ledger, Result, State, durable, parallel};
+
+/// Long enough for any file tool, and for a short command.
+const LEASE_WAIT: Duration = Duration::from_secs(3);
 
 /// One path's replacement. Both contents are in the blob store.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
     #[serde(with = "raw_path")]
     pub path: PathBuf,
@@ -37,6 +42,25 @@ impl Plan {
 }
 
 impl Ledger {
+    /// Leases the files of `plan`, and changes all of them or none.
+    pub(crate) fn replace_all(&self, mut plan: Plan, by: &Author) -> Result<()> {
+        let recorded = plan.records.iter().flat_map(|record| &record.changes);
+        let recorded = recorded.flat_map(|change| change.moved_from.iter().chain([&change.path]));
+        let paths: BTreeSet<&PathBuf> = recorded.chain(plan.steps.iter().map(|step| &step.path)).collect();
+        let leases = self.lease_all(&paths.into_iter().cloned().collect::<Vec<_>>(), by, LEASE_WAIT)?;
+        for record in &plan.records {
+            if let (false, Some(change)) = (self.changes().still_follows(record)?, record.changes.last()) {
+                return Err(Error::Stale { path: change.path.clone() });
+            }
+        }
+        let staged = parallel::map(plan.steps.iter_mut().collect(), |step| {
+            let file = self.stage_saved(&step.path, step.new.as_ref())?;
+            step.in_place = file.as_ref().is_some_and(|file| file.in_place);
+            Ok(file)
+        })?;
+        self.carry_out(&leases.owner, &plan, &staged)
+    }
+
     /// `staged` has an entry for each step, `None` for a removal. `owner` holds the leases of all the paths.
     pub(crate) fn carry_out(&self, owner: &Owner, plan: &Plan, staged: &[Option<Staged>]) -> Result<()> {
         staged.iter().flatten().for_each(Staged::start_writing_out);

@@ -25,7 +25,11 @@ use database::{Database, Schema};
 /// Released steps never change.
 const SCHEMA: Schema = Schema {
     first_version: 10,
-    steps: &[include_str!("../migrations/10-schema.sql"), include_str!("../migrations/11-safety.sql")],
+    steps: &[
+        include_str!("../migrations/10-schema.sql"),
+        include_str!("../migrations/11-safety.sql"),
+        include_str!("../migrations/12-views.sql"),
+    ],
 };
 
 /// One workspace's database and folder, shared by all threads of a process.

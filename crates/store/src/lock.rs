@@ -40,6 +40,11 @@ impl Lock {
         }
     }
 
+    /// A program that is given this as its input reads nothing, and keeps the lock should this process be killed.
+    pub fn share(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+
     pub(crate) fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| is_taken(&file))
     }
@@ -60,7 +65,7 @@ fn is_taken(file: &File) -> bool {
 }
 
 fn open(path: &Path) -> Result<File> {
-    File::options().create(true).append(true).open(path).map_err(Error::at(path))
+    File::options().read(true).create(true).append(true).open(path).map_err(Error::at(path))
 }
 
 /// The last holder removes the file, so a lock won on a removed one means nothing.

@@ -81,6 +81,11 @@ impl Fence {
         self.read_only.iter().chain(&self.hidden).any(|path| is_within(path, folder))
     }
 
+    /// Whether the kernel alone can keep a command from reading `path`.
+    pub fn can_hide(&self, path: &Path) -> bool {
+        crate::Mode::detect().fence.is_ok() && (cfg!(not(target_os = "linux")) || !self.is_in_writable(path))
+    }
+
     fn is_in_writable(&self, path: &Path) -> bool {
         self.writable.iter().any(|open| is_within(path, open))
     }

@@ -27,6 +27,7 @@ fn prepare(plan: &Plan) -> Result<(), i32> {
             #[cfg(target_os = "linux")]
             libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
         }
+        plan.namespace.enter().map_err(|errno| errno.raw_os_error())?;
         check(libc::chdir(plan.cwd.as_ptr()))?;
     }
     reset_signals();

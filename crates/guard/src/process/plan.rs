@@ -5,13 +5,14 @@ use std::ffi::{CString, OsStr, OsString, c_char};
 use std::io::{self, ErrorKind};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, iter, ptr};
 
 use rustix::fs::Access;
 
 use super::Confinement;
 use crate::Spec;
+use crate::mounts::{Namespace, behind};
 
 pub(crate) struct Plan {
     pub(super) program: CString,
@@ -21,12 +22,13 @@ pub(crate) struct Plan {
     pub(super) environment: Strings,
     /// The standard streams of a captured command.
     pub(super) captured: Option<[RawFd; 3]>,
+    pub(super) namespace: Namespace,
     pub(super) confinement: Confinement,
 }
 
 impl Plan {
     pub(crate) fn new(spec: &Spec, captured: Option<[RawFd; 3]>, confinement: Confinement) -> io::Result<Self> {
-        if !spec.cwd.is_dir() {
+        if !behind(&spec.mounts, &spec.cwd).is_dir() {
             let message = format!("the working folder {} does not exist", spec.cwd.display());
             return Err(io::Error::new(ErrorKind::NotFound, message));
         }
@@ -46,6 +48,7 @@ impl Plan {
             arguments: Strings::new(arguments.map(OsStr::as_bytes))?,
             environment: Strings::new(environment)?,
             captured,
+            namespace: Namespace::new(&spec.mounts)?,
             confinement,
         })
     }
@@ -79,6 +82,10 @@ fn locate(spec: &Spec, search_path: Option<&OsString>) -> io::Result<PathBuf> {
     let cwd = std::path::absolute(&spec.cwd)?;
     env::split_paths(search_path.map_or(OsStr::new("/usr/local/bin:/usr/bin:/bin"), OsString::as_os_str))
         .map(|folder| cwd.join(folder).join(&spec.program))
-        .find(|path| rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file())
+        .find(|path| is_program(&behind(&spec.mounts, path)))
         .ok_or_else(|| io::Error::new(ErrorKind::NotFound, format!("{} is not in PATH", spec.program.display())))
+}
+
+fn is_program(path: &Path) -> bool {
+    rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file()
 }

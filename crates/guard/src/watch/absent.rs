@@ -12,7 +12,11 @@ pub(crate) fn probe() -> Result<(), String> {
 pub(crate) enum Watcher {}
 
 impl Watcher {
-    pub(crate) fn new(_listener: OwnedFd, _unreadable: Vec<std::path::PathBuf>) -> io::Result<Self> {
+    pub(crate) fn new(
+        _listener: OwnedFd,
+        _unreadable: Vec<std::path::PathBuf>,
+        _mounts: &[crate::Mount],
+    ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

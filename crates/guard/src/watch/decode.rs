@@ -15,7 +15,7 @@ use super::calls::{At, Links, Shape};
 use super::filter::WRITE_FLAGS;
 use super::listener::{Stopped, read_memory, read_string};
 use super::opening::How;
-use super::resolve::{Place, View};
+use super::resolve::{Place, Resolver};
 use crate::{Change, Entry, Kind, Peer};
 
 pub(super) enum Request {
@@ -50,7 +50,7 @@ impl Request {
 
 pub(super) struct Decoder<'a> {
     pub(super) call: &'a Stopped,
-    pub(super) view: View<'a>,
+    pub(super) paths: Resolver<'a>,
     pub(super) unreadable: &'a [PathBuf],
 }
 
@@ -71,7 +71,7 @@ impl Decoder<'_> {
             Shape::OpenHow => {
                 let [flags, mode, resolve] = self.words(arguments[2])?;
                 if resolve & libc::RESOLVE_IN_ROOT != 0 {
-                    self.view.root = self.view.descriptor_path(self.int(0))?.into();
+                    self.paths.root = self.paths.descriptor_path(self.int(0))?.into();
                 }
                 self.open(At(Some(0), Some(1)), flags as i32, mode)
             }
@@ -150,7 +150,7 @@ impl Decoder<'_> {
 
     fn attributes(&self, at: At, links: Links) -> Result<Request, Errno> {
         if let At(Some(descriptor), None) = at
-            && self.view.recent.is_free_file(&self.view.descriptor_path(self.int(descriptor))?)
+            && self.paths.recent.is_free_file(&self.paths.descriptor_path(self.int(descriptor))?)
         {
             return Ok(Request::Harmless);
         }
@@ -199,7 +199,7 @@ impl Decoder<'_> {
 
     fn bind(&self) -> Result<Request, Errno> {
         match self.address(self.call.arguments[1], self.call.arguments[2])? {
-            Address::Path(path) => match self.view.resolve(libc::AT_FDCWD, &path, false)? {
+            Address::Path(path) => match self.paths.resolve(libc::AT_FDCWD, &path, false)? {
                 Place::Absent(path) => Ok(Request::Bind(path)),
                 _ => Err(Errno::ADDRINUSE),
             },
@@ -217,7 +217,7 @@ impl Decoder<'_> {
             Address::Internet(to) if only_aims && self.is_datagram_socket() => Peer::Route(to),
             Address::Internet(to) => Peer::Address(to),
             Address::Abstract(name) => Peer::Socket(name),
-            Address::Path(path) => match self.view.resolve(libc::AT_FDCWD, &path, true)? {
+            Address::Path(path) => match self.paths.resolve(libc::AT_FDCWD, &path, true)? {
                 Place::Present(entry) if entry.kind == Kind::Socket => Peer::Socket(entry.path),
                 Place::Absent(_) => return Err(Errno::NOENT),
                 _ => return Err(Errno::CONNREFUSED),
@@ -263,8 +263,8 @@ impl Decoder<'_> {
 
     fn place(&self, at: At, follow_last: bool) -> Result<Place, Errno> {
         match self.written(at)? {
-            (folder, Some(path)) => self.view.resolve(folder, &path, follow_last),
-            (descriptor, None) => self.view.descriptor(descriptor),
+            (folder, Some(path)) => self.paths.resolve(folder, &path, follow_last),
+            (descriptor, None) => self.paths.descriptor(descriptor),
         }
     }
 
@@ -272,9 +272,9 @@ impl Decoder<'_> {
     fn place_or_descriptor(&self, at: At, follow_last: bool, flags: i32) -> Result<Place, Errno> {
         match self.written(at)? {
             (folder, Some(path)) if !path.is_empty() || flags & libc::AT_EMPTY_PATH == 0 => {
-                self.view.resolve(folder, &path, follow_last || path.ends_with(b"/") || path.ends_with(b"/."))
+                self.paths.resolve(folder, &path, follow_last || path.ends_with(b"/") || path.ends_with(b"/."))
             }
-            (descriptor, _) => self.view.descriptor(descriptor),
+            (descriptor, _) => self.paths.descriptor(descriptor),
         }
     }
 

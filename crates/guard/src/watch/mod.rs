@@ -27,9 +27,9 @@ use self::follow::Follower;
 use self::listener::{Alarm, Listener, Reply, Stopped};
 use self::opening::{How, Opened};
 use self::recent::Recent;
-use self::resolve::View;
+use self::resolve::Resolver;
 use crate::program::Starts;
-use crate::{Call, Change, Clock, Entry, Kind, Launch, Peer, Policy, Program, Start, Verdict};
+use crate::{Call, Change, Clock, Entry, Kind, Launch, Mount, Peer, Policy, Program, Start, Verdict};
 
 /// How long output, and everything else, may wait while calls keep coming.
 const BURST: Duration = Duration::from_millis(4);
@@ -74,10 +74,11 @@ pub(crate) struct Watcher {
     roots_differ: bool,
     /// Hidden paths that the fence cannot hide.
     unreadable: Vec<PathBuf>,
+    mounts: Vec<Mount>,
 }
 
 impl Watcher {
-    pub(crate) fn new(listener: OwnedFd, unreadable: Vec<PathBuf>) -> io::Result<Self> {
+    pub(crate) fn new(listener: OwnedFd, unreadable: Vec<PathBuf>, mounts: &[Mount]) -> io::Result<Self> {
         Ok(Self {
             listener: Listener::new(listener),
             follower: Follower::default(),
@@ -88,6 +89,7 @@ impl Watcher {
             own_sockets: HashSet::new(),
             roots_differ: false,
             unreadable,
+            mounts: mounts.to_vec(),
         })
     }
 
@@ -148,8 +150,12 @@ impl Watcher {
             true => fs::read_link(call.program.file("root")).map_err(|_| Errno::PERM)?.into(),
             false => Cow::Borrowed(Path::new("/")),
         };
-        Decoder { call, view: View { program: call.program, root, recent: &self.recent }, unreadable: &self.unreadable }
-            .decode(shape)
+        Decoder {
+            call,
+            paths: Resolver { program: call.program, root, mounts: &self.mounts, recent: &self.recent },
+            unreadable: &self.unreadable,
+        }
+        .decode(shape)
     }
 
     fn decide(&mut self, request: Request, program: Program, policy: &mut dyn Policy, clock: &Clock) -> Reply {
@@ -158,6 +164,7 @@ impl Watcher {
             Request::Read(path) => policy.reading(&path),
             Request::Needless => return Reply::Succeed,
             Request::Execute(file, lists) => {
+                policy.starting(&file);
                 let Some(name) = file.file_name().filter(|name| policy.judges_start_of(name)) else {
                     return Reply::Continue;
                 };

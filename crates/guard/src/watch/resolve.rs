@@ -11,7 +11,8 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::recent::Recent;
-use crate::{Entry, Kind, Program};
+use crate::mounts::behind;
+use crate::{Entry, Kind, Mount, Program};
 
 const MOST_LINKS: usize = 40;
 
@@ -24,17 +25,18 @@ pub(super) enum Place {
 }
 
 /// How one program sees the file system.
-pub(super) struct View<'a> {
+pub(super) struct Resolver<'a> {
     pub(super) program: Program,
     pub(super) root: Cow<'a, Path>,
+    pub(super) mounts: &'a [Mount],
     pub(super) recent: &'a Recent,
 }
 
-impl View<'_> {
+impl Resolver<'_> {
     /// What a descriptor, or `AT_FDCWD`, refers to.
     pub(super) fn descriptor(&self, descriptor: i32) -> Result<Place, Errno> {
         let target = self.descriptor_path(descriptor)?;
-        if is_nameless(&target) { Ok(Place::Nameless) } else { look(target) }
+        if is_nameless(&target) { Ok(Place::Nameless) } else { self.look(&target) }
     }
 
     pub(super) fn descriptor_path(&self, descriptor: i32) -> Result<PathBuf, Errno> {
@@ -61,21 +63,20 @@ impl View<'_> {
             if !self.step(&mut current, &name) {
                 continue;
             }
-            let entry = match look(current)? {
+            let entry = match self.look(&current)? {
                 Place::Present(entry) => entry,
                 absent => return if rest.is_empty() { Ok(absent) } else { Err(Errno::NOENT) },
             };
             if rest.is_empty() && !(follow_last && entry.kind == Kind::Symlink) {
                 return Ok(Place::Present(entry));
             }
-            current = entry.path;
             match entry.kind {
                 Kind::Folder => continue,
                 Kind::Symlink if links < MOST_LINKS => links += 1,
                 Kind::Symlink => return Err(Errno::LOOP),
                 _ => return Err(Errno::NOTDIR),
             }
-            let target = fs::read_link(&current).map_err(errno)?;
+            let target = fs::read_link(&entry.path).map_err(errno)?;
             // The links of a process give their targets as this process sees them.
             let of_process = current.starts_with("/proc") && current.components().count() > 3;
             if of_process && is_nameless(&target) {
@@ -87,7 +88,11 @@ impl View<'_> {
             }
             rest.extend(names_reversed(target.as_os_str().as_bytes()));
         }
-        look(current)
+        self.look(&current)
+    }
+
+    fn look(&self, path: &Path) -> Result<Place, Errno> {
+        look(behind(self.mounts, path).into_owned())
     }
 
     /// The usual case, with no link or `..` on the way, in one look however deep the path is.
@@ -100,6 +105,10 @@ impl View<'_> {
             folder_end = Some((name != b"..").then_some(full.len())?);
             full.push(b'/');
             full.extend(name);
+        }
+        if let Cow::Owned(real) = behind(self.mounts, OsStr::from_bytes(&full).as_ref()) {
+            full = real.into_os_string().into_vec();
+            folder_end = folder_end.and(full.iter().rposition(|&byte| byte == b'/'));
         }
         let (folder, name) = full.split_at(folder_end?);
         let found = self.recent.look_in(OsStr::from_bytes(folder), OsStr::from_bytes(&name[1..]))?;

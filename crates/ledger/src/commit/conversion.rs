@@ -2,12 +2,13 @@
 //!
 //! Conversions run in the real checkout, as they do for `git add`: its attributes count, and a filter finds its script.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bailiwick_git::path_list;
+use bailiwick_git::{self as git, path_list};
 
 use super::layer::Layer;
 use super::work::Work;
@@ -15,10 +16,10 @@ use crate::delta::{hunks, placed};
 use crate::line_ends::LineEnd;
 use crate::patch::git_mode;
 use crate::text::{Content, split_lines};
+use crate::trace::ATTRIBUTES;
 use crate::weave::Version;
-use crate::{Error, FileDiff, Result, State, disk, parallel, tables};
+use crate::{Error, FileDiff, Result, State, disk, parallel};
 
-const ATTRIBUTES: &str = ".gitattributes";
 /// So many of a file's newest versions, and its first, show what a filter does to its lines.
 const VERSIONS_TRIED: usize = 12;
 
@@ -27,8 +28,9 @@ impl Layer<'_> {
     pub(super) fn check_out<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> Result<()> {
         let tracked = path_list(paths.into_iter().filter(|path| self.entries.contains_key(*path)));
         let prefix = option("--prefix=", &self.git.dir.join(""));
-        let git = self.real.with_index(&self.git.dir.join(".git/index"));
-        git.run_on(&["checkout-index", "--force", "-z", "--stdin"], &[&prefix], &tracked)?;
+        if !tracked.is_empty() {
+            self.real.run_on(&["checkout-index", "--force", "-z", "--stdin"], &[&prefix], &tracked)?;
+        }
         Ok(())
     }
 
@@ -92,7 +94,7 @@ impl Layer<'_> {
             Ok(Some(Content::Text(text))) => Some(text),
             _ => None,
         };
-        let object = self.entries.get(path).and_then(|entry| entry.split(' ').nth(1));
+        let object = self.entries.get(path).map(|entry| git::object(entry));
         let (Some(object), Some(checked_out)) = (object, text(base)) else { return Ok(None) };
         let mut form = checked_out.clone();
         if is_filtered {
@@ -103,9 +105,9 @@ impl Layer<'_> {
                 if cleaned == object {
                     return Ok(Some(version));
                 }
-                note_originals(&mut originals, &self.real.run(&["cat-file", "blob", &cleaned], b"")?, &version);
+                note_originals(&mut originals, &self.real.blob(&cleaned)?, &version);
             }
-            let committed = self.real.run(&["cat-file", "blob", object], b"")?;
+            let committed = self.real.blob(object)?;
             let original = |line: &[u8]| originals.get(line).cloned().unwrap_or_else(|| line.to_vec());
             form = split_lines(&committed).into_iter().flat_map(original).collect();
         }
@@ -122,16 +124,13 @@ impl Layer<'_> {
         parallel::map(files, |mut file| {
             let path = self.prefix.join(&file.path);
             // Git leaves the line ends of a file alone that it already has with CR.
-            let keeps_ends = || {
-                let object = self.entries.get(&path).and_then(|entry| entry.split(' ').nth(1));
-                object
-                    .is_some_and(|id| self.real.run(&["cat-file", "blob", id], b"").is_ok_and(|it| it.contains(&b'\r')))
-            };
+            let has_cr = |entry: &String| self.real.blob(git::object(entry)).is_ok_and(|it| it.contains(&b'\r'));
+            let keeps_ends = LazyCell::new(|| self.entries.get(&path).is_some_and(has_cr));
             for state in file.old.iter_mut().chain(&mut file.new) {
                 if let Some(Content::Text(text)) = Content::load(&blobs, Some(state))?
-                    && (filtered.contains(&path) || text.contains(&b'\r') && !keeps_ends())
+                    && (filtered.contains(&path) || text.contains(&b'\r') && !*keeps_ends)
                 {
-                    let cleaned = self.real.run(&["cat-file", "blob", &self.clean(&path, &text)?], b"")?;
+                    let cleaned = self.real.blob(&self.clean(&path, &text)?)?;
                     (state.hash, state.size) = (blobs.put(&cleaned)?, cleaned.len() as u64);
                 }
             }
@@ -148,14 +147,8 @@ impl Layer<'_> {
 
     /// Those of `paths` of which git changes more than line ends.
     fn filtered(&self, paths: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
-        if paths.is_empty() {
-            return Ok(BTreeSet::new());
-        }
-        let ask = ["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"];
-        let answers = self.real.run(&ask, &path_list(paths))?;
-        let fields: Vec<&[u8]> = answers.split(|&byte| byte == 0).collect();
-        let set = fields.chunks_exact(3).filter(|answer| !matches!(answer[2], b"unspecified" | b"unset"));
-        Ok(set.map(|answer| tables::path(answer[0].to_vec())).collect())
+        let set = self.real.attributes(&["filter", "ident", "working-tree-encoding"], paths)?;
+        Ok(set.into_iter().map(|(path, _)| path).collect())
     }
 }
 

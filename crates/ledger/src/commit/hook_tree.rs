@@ -1,20 +1,22 @@
-//! The checkout in which commit hooks run.
+//! The repository that commit hooks find in their view.
 //!
-//! It has a `.git` folder of its own, so hooks need no variable that would lead their own git commands astray. It
-//! shares the repository's objects and hooks, and has copies of its config and refs, so nothing in it moves the real HEAD.
+//! It is a `.git` folder of its own, so hooks need no variable that would lead their own git commands astray. It shares
+//! the real one's objects and hooks, and has copies of its config and refs, so nothing in it moves the real HEAD.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use bailiwick_git::{Git, Head, path_list};
+use bailiwick_git::{self as git, Git, Head, path_list};
 
 use super::hooks::COMMIT_HOOKS;
+use super::landing::same_file;
 use super::settings::Settings;
 use crate::tables::bytes;
-use crate::{Error, Result};
+use crate::{Error, Result, View};
 
 const COPIED: [&str; 4] = ["HEAD", "packed-refs", "refs", "reftable"];
 /// With the files whose names are in capitals, these tell of the real checkout alone.
@@ -31,38 +33,71 @@ pub(super) struct HookTree<'a> {
     /// The hooks' folder, as git would name it here.
     pub hooks: PathBuf,
     first_refs: BTreeMap<String, String>,
-    /// Links to the checkout's ignored files, and folders of such links.
-    lent: Vec<PathBuf>,
+    pub view: View<'a>,
 }
 
 impl<'a> HookTree<'a> {
-    /// Turns the scratch tree of `layer` into a whole checkout of its index, with HEAD at `head`.
-    pub fn new(real: &'a Git, real_dir: &'a Path, layer: &Git, head: &Head, settings: &Settings) -> Result<Self> {
-        layer.run(&["checkout-index", "--all", "--force", "--index"], b"")?;
-        let (tree, folder) = (&layer.dir, layer.dir.join(".git"));
-        let common = real.dir.join(real.line(&["rev-parse", "--git-common-dir"])?);
-        share(&common, &folder).map_err(Error::at(&folder))?;
-        let lent = lend(real, layer)?;
+    /// Makes `view` a checkout with `tree` staged, and HEAD at `head`.
+    pub fn new(
+        real: &'a Git,
+        real_dir: &'a Path,
+        view: View<'a>,
+        tree: &str,
+        head: &Head,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (folder, common) = (view.tree().join(".git"), git::common_dir(real_dir));
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder)
+            .and_then(|()| share(&common, &view.way_to(&common), &folder))
+            .map_err(Error::at(&folder))?;
 
         // Git runs the working tree's hooks, which the commit may lack or have in another version.
         let is_same = |name: &&str| {
-            let [live, here] = [&real.dir, tree].map(|top| fs::read(top.join(&settings.hooks).join(name)).ok());
+            let [live, here] = [&real.dir, view.tree()].map(|top| fs::read(top.join(&settings.hooks).join(name)).ok());
             live == here
         };
-        let hooks =
-            if COMMIT_HOOKS.iter().all(is_same) { settings.hooks.clone() } else { real.dir.join(&settings.hooks) };
-        let mut made =
-            Self { real, real_dir, git: real.scratch(&folder, tree), hooks, first_refs: BTreeMap::new(), lent };
+        let is_there = settings.hooks.is_relative() && COMMIT_HOOKS.iter().all(is_same);
+        let hooks = if is_there { settings.hooks.clone() } else { view.way_to(&real.dir.join(&settings.hooks)) };
+        let git = real.scratch(&folder, view.tree());
+        let mut made = Self { real, real_dir, git, hooks, first_refs: BTreeMap::new(), view };
         made.write_config(&common.join("config"), settings)?;
-        if let Some(branch) = &head.branch {
-            made.git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")], b"")?;
-        }
-        if let Some(commit) = &head.commit {
-            let how = if head.branch.is_some() { "--deref" } else { "--no-deref" };
-            made.git.run(&["update-ref", how, "HEAD", commit], b"")?;
+        if Head::of(made.view.tree()) != *head {
+            if let Some(branch) = &head.branch {
+                made.git.run(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")], b"")?;
+            }
+            if let Some(commit) = &head.commit {
+                let how = if head.branch.is_some() { "--deref" } else { "--no-deref" };
+                made.git.run(&["update-ref", how, "HEAD", commit], b"")?;
+            }
         }
         made.first_refs = made.refs(head)?;
+        made.stage(tree)?;
         Ok(made)
+    }
+
+    /// The index is kept with the view, so that git reads only the files that have changed since the last commit.
+    fn stage(&self, tree: &str) -> Result<()> {
+        let (kept, index) = (self.view.folder().join("hook-index"), self.git.dir.join(".git/index"));
+        let is_kept = same_file(&kept, &index).is_ok();
+        if !is_kept || self.git.run(&["-c", "reset.quiet=false", "reset", tree, "--", "."], b"").is_err() {
+            let _ = fs::remove_file(&index);
+            self.git.run(&["read-tree", tree], b"")?;
+            self.git.output(&["update-index", "-q", "--refresh"], &[], b"")?;
+        }
+        // Or a hook's `git add -A` would take them for deleted.
+        let absent = self.view.sparse_files();
+        if !absent.is_empty() {
+            let absent = self.git.entries_of(&absent)?;
+            self.git.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &path_list(absent.keys()))?;
+        }
+        same_file(&index, &kept).map_err(Error::at(&kept))
+    }
+
+    /// Whether no git command has written the index since it was made.
+    pub fn is_index_untouched(&self) -> bool {
+        let inode = |file: PathBuf| file.metadata().ok().map(|about| about.ino());
+        inode(self.view.folder().join("hook-index")) == inode(self.git.dir.join(".git/index"))
     }
 
     fn write_config(&self, original: &Path, settings: &Settings) -> Result<()> {
@@ -73,15 +108,19 @@ impl<'a> HookTree<'a> {
             text.extend(setting("core", "hooksPath", &self.hooks));
         }
         for url in settings.remote_urls().filter(|url| url.starts_with('.')) {
-            let place = self.real.dir.join(url).to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-            text.extend(setting(&format!("url \"{place}\""), "insteadOf", url.as_ref()));
+            let place = self.view.way_to(&self.real.dir.join(url).canonicalize().unwrap_or_default());
+            text.extend(setting(
+                &format!("url {}", String::from_utf8_lossy(&quoted(&place))),
+                "insteadOf",
+                url.as_ref(),
+            ));
         }
         fs::write(&file, &text).map_err(Error::at(&file))?;
         // Some files count only at the real checkout's place, such as those that `includeIf` names.
         let (found, original) = (Settings::files(&self.git)?, original.canonicalize().unwrap_or_default());
         let includes = |files: &[PathBuf]| -> Vec<u8> {
             let missing = files.iter().filter(|file| **file != original && !found.contains(file));
-            missing.flat_map(|file| setting("include", "path", file)).collect()
+            missing.flat_map(|file| setting("include", "path", &self.view.way_to(file))).collect()
         };
         let (weaker, stronger) = settings.files.split_at(settings.files.iter().take_while(|f| **f != original).count());
         let text = [includes(weaker), text, includes(stronger), OWN_SETTINGS.into()].concat();
@@ -89,15 +128,6 @@ impl<'a> HookTree<'a> {
         if settings.value("core.worktree").is_some() {
             let _ = self.git.run(&["config", "--file=.git/config", "--unset-all", "core.worktree"], b"");
         }
-        Ok(())
-    }
-
-    /// The commit's own rules may not ignore all that was lent, and then a hook's `git add -A` takes it.
-    pub fn unstage_lent(&self) -> Result<()> {
-        let entries = self.git.entries()?;
-        let is_lent = |path: &&PathBuf| self.lent.iter().any(|lent| path.starts_with(lent));
-        let links = entries.iter().filter(|(_, entry)| entry.starts_with("120000")).map(|(path, _)| path);
-        self.git.run(&["update-index", "--force-remove", "-z", "--stdin"], &path_list(links.filter(is_lent)))?;
         Ok(())
     }
 
@@ -119,8 +149,7 @@ impl<'a> HookTree<'a> {
         let folder = self.git.dir.join(".git");
         for entry in fs::read_dir(&folder).map_err(Error::at(&folder))?.flatten() {
             let (name, to) = (entry.file_name(), self.real_dir.join(entry.file_name()));
-            let is_gits = COPIED.iter().any(|copied| name == *copied) || is_left_out(&name.to_string_lossy());
-            if !is_gits && !entry.path().is_symlink() {
+            if !is_copied(&name) && !is_left_out(&name.to_string_lossy()) && !entry.path().is_symlink() {
                 copy(&entry.path(), &to).map_err(Error::at(&to))?;
             }
         }
@@ -139,19 +168,24 @@ impl<'a> HookTree<'a> {
     }
 }
 
+fn is_copied(name: &OsStr) -> bool {
+    COPIED.iter().any(|copied| name == *copied)
+}
+
 fn is_left_out(name: &str) -> bool {
     let is_state = name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
     is_state || LEFT_OUT.contains(&name) || name.ends_with(".lock") || name.contains("index.")
 }
 
-fn share(common: &Path, folder: &Path) -> io::Result<()> {
+/// `way` is the name that `common` has for the hooks.
+fn share(common: &Path, way: &Path, folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(common)? {
         let name = entry?.file_name();
         let (from, to) = (common.join(&name), folder.join(&name));
-        if COPIED.iter().any(|copied| name == *copied) {
+        if is_copied(&name) {
             copy(&from, &to)?;
         } else if !is_left_out(&name.to_string_lossy()) {
-            symlink(from, to)?;
+            symlink(way.join(name), to)?;
         }
     }
     let _ = fs::remove_file(folder.join("refs/stash"));
@@ -172,32 +206,15 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     copied.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// Links in what no commit holds and hooks still use: ignored files, such as installed tools, and submodules' files.
-fn lend(real: &Git, layer: &Git) -> Result<Vec<PathBuf>> {
-    let mut ignored = real.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?;
-    // Build output goes by time, so a build here would spoil the checkout's.
-    let is_build_cache = |path: &Path| path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists();
-    ignored.retain(|path| !is_build_cache(&real.dir.join(path)) && layer.dir.join(path).symlink_metadata().is_err());
-    ignored.dedup_by(|inner, outer| inner.starts_with(outer));
-    let submodules = layer.entries()?.into_iter().filter(|(_, entry)| entry.starts_with("160000"));
-    for path in ignored.iter().cloned().chain(submodules.map(|(path, _)| path)) {
-        let (from, to) = (real.dir.join(&path), layer.dir.join(&path));
-        if from.is_symlink() || !from.is_dir() {
-            let _ = fs::create_dir_all(to.parent().unwrap_or(&to)).and_then(|()| symlink(from, to));
-        } else if let (Ok(entries), Ok(())) = (fs::read_dir(from), fs::create_dir_all(&to)) {
-            // A folder, since a pattern that ends in a slash does not match a link.
-            let entries = entries.flatten().filter(|entry| entry.file_name() != ".git");
-            entries.for_each(|entry| drop(symlink(entry.path(), to.join(entry.file_name()))));
-        }
-    }
-    Ok(ignored)
+fn setting(section: &str, key: &str, path: &Path) -> Vec<u8> {
+    [format!("\n[{section}]\n{key} = ").into_bytes(), quoted(path), b"\n".into()].concat()
 }
 
-fn setting(section: &str, key: &str, path: &Path) -> Vec<u8> {
+fn quoted(path: &Path) -> Vec<u8> {
     let escaped = bytes(path).iter().flat_map(|&byte| match byte {
         b'"' | b'\\' => vec![b'\\', byte],
         b'\n' => b"\\n".to_vec(),
         _ => vec![byte],
     });
-    format!("\n[{section}]\n{key} = \"").bytes().chain(escaped).chain(*b"\"\n").collect()
+    [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
 }

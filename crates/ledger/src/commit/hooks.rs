@@ -3,60 +3,76 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
-use bailiwick_git::{Git, path_list};
+use bailiwick_git::{Difference, Git, path_list};
 use rustix::fs::Access;
 
 use super::hook_tree::HookTree;
 use super::settings::Settings;
 use super::{Committer, interrupted};
-use crate::{Error, Result};
+use crate::{Contents, Error, Purpose, Result, ViewOptions};
 
 pub(super) const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 const NAMED_FILES: usize = 10;
-const POLL: Duration = Duration::from_millis(2);
+const POLL: Duration = Duration::from_micros(500);
 
 pub(super) struct Hooks<'a> {
     committer: &'a Committer<'a>,
     settings: &'a Settings,
     pub tree: HookTree<'a>,
+    planned: String,
     variables: Vec<(&'static str, OsString)>,
     /// A file, since what a hook leaves running in the background would keep a pipe open.
     output: PathBuf,
 }
 
 impl<'a> Hooks<'a> {
-    /// `None` if the repository has no commit hook.
-    pub fn of(committer: &'a Committer, layer: &Git, settings: &'a Settings) -> Result<Option<Self>> {
+    pub fn exist(real: &Git, settings: &Settings) -> bool {
+        COMMIT_HOOKS.iter().any(|name| exists(real, settings, name))
+    }
+
+    /// For a commit of `planned`, which is a tree.
+    pub fn new(committer: &'a Committer, planned: &str, settings: &'a Settings) -> Result<Self> {
         let real = &committer.real;
-        let exists = |name: &&str| settings.names_hook(name) || is_program(&real.dir.join(&settings.hooks).join(name));
-        if !COMMIT_HOOKS.iter().any(exists) {
-            return Ok(None);
-        }
         let author = real.text(&["var", "GIT_AUTHOR_IDENT"])?;
         let (name, rest) = author.split_once(" <").unwrap_or_default();
         let (email, date) = rest.split_once("> ").unwrap_or_default();
         let programs = real.line(&["--exec-path"])?.into_os_string();
-        let path = [programs.clone(), std::env::var_os("PATH").unwrap_or_default()].join(":".as_ref());
-        let variables = vec![
+        let mut variables = vec![
             ("GIT_AUTHOR_NAME", name.into()),
             ("GIT_AUTHOR_EMAIL", email.into()),
             ("GIT_AUTHOR_DATE", format!("@{date}").into()),
             ("GIT_EDITOR", ":".into()),
             ("GIT_INDEX_FILE", ".git/index".into()),
             ("GIT_PREFIX", "".into()),
-            ("GIT_EXEC_PATH", programs),
-            ("PATH", path),
+            ("GIT_EXEC_PATH", programs.clone()),
         ];
-        let tree = HookTree::new(real, &committer.git_dir, layer, &committer.head, settings)?;
-        Ok(Some(Self { committer, settings, tree, variables, output: layer.dir.with_extension("output") }))
+        let purpose =
+            Purpose { intent: committer.intents.first().copied().unwrap_or_default().into(), view: "commit".into() };
+        let options = ViewOptions {
+            purpose: &purpose,
+            contents: Contents::Tree(planned),
+            lend: committer.options.lend,
+            is_forced: true,
+        };
+        let view = committer.ledger.enter_view(options)?.expect("it is forced");
+        let path = view.variables().into_iter().find(|(name, _)| name == "PATH").map(|(_, path)| path);
+        variables.push(("PATH", [programs, path.or(std::env::var_os("PATH")).unwrap_or_default()].join(":".as_ref())));
+        let tree = HookTree::new(real, &committer.git_dir, view, planned, &committer.head, settings)?;
+        Ok(Self {
+            committer,
+            settings,
+            tree,
+            planned: planned.into(),
+            variables,
+            output: committer.scratch.join("output"),
+        })
     }
 
-    /// Runs the hooks that come before a commit of `files`, and gives `message` as they left it.
-    pub fn before_commit(&self, message: &[u8], files: &[PathBuf]) -> Result<Vec<u8>> {
+    /// Runs the hooks that come before a commit of `files`. Gives `message` as they left it, and what they have staged.
+    pub fn before_commit(&self, message: &[u8], files: &[PathBuf]) -> Result<(Vec<u8>, Difference)> {
         let (git, file) = (&self.tree.git, self.tree.git.dir.join(MESSAGE_FILE));
         let attempt = || -> Result<bool> {
             fs::write(&self.output, "").map_err(Error::at(&self.output))?;
@@ -65,36 +81,61 @@ impl<'a> Hooks<'a> {
                 && self.run("prepare-commit-msg", &[MESSAGE_FILE, "message"])?
                 && self.run("commit-msg", &[MESSAGE_FILE])?)
         };
-        let planned = git.text(&["write-tree"])?;
         let mut passed = attempt()?;
         // Many formatters fail once they have rewritten a file, and expect it to be staged and tried again.
         if !passed {
             let rewritten = path_list(self.unstaged().iter().filter(|path| files.contains(path)));
             git.run(&["update-index", "-z", "--stdin"], &rewritten)?;
-            passed = git.text(&["write-tree"])? != planned && attempt()?;
+            passed = !self.staged()?.is_empty() && attempt()?;
         }
-        self.tree.unstage_lent()?;
-        if passed { fs::read(&file).map_err(Error::at(&file)) } else { Err(self.refusal()) }
+        if passed { Ok((fs::read(&file).map_err(Error::at(&file))?, self.staged()?)) } else { Err(self.refusal()) }
+    }
+
+    fn staged(&self) -> Result<Difference> {
+        if self.tree.is_index_untouched() {
+            return Ok(Difference::new());
+        }
+        let mut staged = self.tree.git.difference(&["diff-index", "--cached", &self.planned])?;
+        // The commit's own rules may not ignore all that was lent, and then a hook's `git add -A` takes it.
+        staged.retain(|path, [old, _]| old.is_some() || !self.tree.view.has_borrowed(path));
+        Ok(staged)
     }
 
     /// Runs the hook that follows `commit`, and gives the commit at which it left HEAD.
     pub fn after_commit(&self, commit: &str) -> Result<String> {
+        if !self.has_last_hook() {
+            return Ok(commit.to_owned());
+        }
         self.tree.git.run(&["update-ref", "HEAD", commit], b"")?;
         // As under git, it has no say any more.
         let _ = self.run("post-commit", &[]);
         Ok(self.tree.git.text(&["rev-parse", "HEAD"])?)
     }
 
+    fn has_last_hook(&self) -> bool {
+        exists(&self.committer.real, self.settings, "post-commit")
+    }
+
+    /// Gives up the view, and gives the files that a hook changed and did not stage.
+    pub fn end(self) -> Vec<PathBuf> {
+        let written = self.tree.view.find_written();
+        let unstaged = if written.is_empty() { Vec::new() } else { self.unstaged() };
+        // The last hook often leaves something running, which the view's next user has to look for.
+        if !self.has_last_hook() {
+            let _ = self.tree.view.leave(Some(written));
+        }
+        unstaged
+    }
+
     /// Files that a hook changed and did not stage.
-    pub fn unstaged(&self) -> Vec<PathBuf> {
+    fn unstaged(&self) -> Vec<PathBuf> {
         let modified = ["diff", "--name-only", "-z", "--no-renames", "--diff-filter=M", "--ignore-submodules"];
         self.tree.git.paths(&modified).unwrap_or_default()
     }
 
     /// What the hooks printed, with the real checkout's paths.
     pub fn printed(&self) -> String {
-        let (here, real) = (self.tree.git.dir.to_string_lossy(), self.committer.real.dir.to_string_lossy());
-        String::from_utf8_lossy(&fs::read(&self.output).unwrap_or_default()).trim().replace(&*here, &real)
+        self.tree.view.with_checkouts_paths(String::from_utf8_lossy(&fs::read(&self.output).unwrap_or_default()).trim())
     }
 
     /// Whether the hook agreed, or does not exist.
@@ -111,8 +152,13 @@ impl<'a> Hooks<'a> {
             return Ok(true);
         }
         let output = || File::options().append(true).open(&self.output).map_err(Error::at(&self.output));
-        hook.args(arguments).current_dir(top).envs(self.variables.iter().cloned());
-        let mut hook = hook.stdin(Stdio::null()).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))?;
+        let view = &self.tree.view;
+        hook.args(arguments).current_dir(top).envs(view.variables()).envs(self.variables.iter().cloned());
+        bailiwick_guard::mount_for(&mut hook, &view.mounts(), &view.name_for(view.checkout()))
+            .map_err(Error::at(top))?;
+        // A hook that outlives bailiwick keeps the view from its next user.
+        let input = view.lock().share().map_err(Error::at(top))?;
+        let mut hook = hook.stdin(input).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))?;
         loop {
             if (self.committer.options.stop)() {
                 let _ = hook.kill().and_then(|()| hook.wait());
@@ -138,6 +184,10 @@ impl<'a> Hooks<'a> {
             printed => why + "Put this right, then commit again:\n" + printed,
         })
     }
+}
+
+fn exists(real: &Git, settings: &Settings, hook: &str) -> bool {
+    settings.names_hook(hook) || is_program(&real.dir.join(&settings.hooks).join(hook))
 }
 
 fn is_program(file: &Path) -> bool {

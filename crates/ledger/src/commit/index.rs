@@ -1,22 +1,37 @@
 //! Bringing the real index along to a commit that was made without it, and keeping all that the person has staged.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::PathBuf;
 
-use bailiwick_git::{Entries, Head, differing, index_info};
+use bailiwick_git::{Entries, Head, differing, path_list};
 
-use super::landing::{Landing, copy_with_time};
-use super::work::Work;
-use super::{Committer, check_at_rest, interrupted, merge};
+use super::landing::{Landing, copy_with_time, same_file};
+use super::work::{Work, names_of};
+use super::{Committer, check_at_rest, head_of, interrupted, merge};
 use crate::survey::Survey;
 use crate::{Error, Result};
 
 /// The commit as it was meant, before any hook ran.
+#[derive(Clone, Copy)]
 pub(super) struct Intended<'a> {
     pub parent: &'a Entries,
     pub planned: &'a Entries,
+    /// Further paths that the work has had.
+    pub names: &'a BTreeSet<PathBuf>,
     pub works: &'a [Work],
     pub records: &'a [PathBuf],
+    /// These were taken as the checkout has them, which outdates whatever is staged of them.
+    pub whole: &'a [PathBuf],
+    /// These stay out of a sparse checkout.
+    pub sparse: &'a [PathBuf],
+}
+
+impl Default for Intended<'_> {
+    fn default() -> Self {
+        static NONE: (Entries, BTreeSet<PathBuf>) = (Entries::new(), BTreeSet::new());
+        Self { parent: &NONE.0, planned: &NONE.0, names: &NONE.1, works: &[], records: &[], whole: &[], sparse: &[] }
+    }
 }
 
 pub(super) struct Staging {
@@ -34,7 +49,7 @@ impl Committer<'_> {
                 path.display()
             )));
         }
-        let Intended { parent, planned, works, records } = intended;
+        let Intended { parent, planned, works, records, .. } = intended;
         let is_staged = |path: &PathBuf| real.get(path) != parent.get(path) && parent.get(path) != planned.get(path);
         let works: Vec<&Work> =
             works.iter().filter(|work| work.names().iter().any(|name| is_staged(&self.prefix.join(name)))).collect();
@@ -42,32 +57,30 @@ impl Committer<'_> {
         if works.is_empty() && records.is_empty() {
             return Ok(Staging { merged: real.clone(), real });
         }
-        let listing = index_info(real.iter().map(|(path, entry)| (path, Some(entry.clone()))), 0);
-        let layer = self.layer(name, |git| git.run(&["update-index", "-z", "--index-info"], &listing))?;
+        // What was staged while hooks ran may have been edited or renamed since, too.
+        let survey = Survey::new(self.ledger);
+        let works = works.iter().map(|work| work.refreshed(&survey)).collect::<Result<Vec<_>>>()?;
+        let mut real = real;
+        real.extend(self.real.entries_of(&names_of(&works, self.prefix))?);
+        let (layer, works) = (self.layer(name, real.clone())?, works.iter().collect::<Vec<_>>());
         layer.add_work(&works).map_err(|error| match error {
             Error::NotCommitted(_) => overlapping(works.iter().map(|work| work.weave.current().path)),
             other => other,
         })?;
-        layer.add_records(&records, self.intent)?;
+        layer.add_records(&records, &self.intents)?;
         Ok(Staging { real, merged: layer.git.entries()? })
     }
 
-    /// What was staged since may have been edited or renamed since, too.
-    fn merge_again(&self, real: Entries, intended: &Intended) -> Result<Staging> {
-        let survey = Survey::new(self.ledger);
-        let works = intended.works.iter().map(|work| work.refreshed(&survey)).collect::<Result<Vec<_>>>()?;
-        self.merge_staged("restaged", real, &Intended { works: &works, ..*intended })
-    }
-
     /// Takes HEAD from `from` to the commit `to`, which holds `committed`, and the index with it. Or changes nothing.
+    /// `meanwhile` is the last thing done before, with the index locked.
     pub(super) fn land(
         &self,
         from: &Head,
         to: &str,
         reason: &str,
         intended: &Intended,
-        earlier: Option<Staging>,
         committed: &Entries,
+        meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let look = || {
             if (self.options.stop)() {
@@ -75,40 +88,43 @@ impl Committer<'_> {
             }
             check_at_rest(&self.git_dir)?;
             let overtaken = "another commit was made, or the branch was switched, at the same moment. Try again.";
-            if Head::ask(&self.real)? == *from { Ok(()) } else { Err(Error::NotCommitted(overtaken.into())) }
+            if head_of(&self.real)? == *from { Ok(()) } else { Err(Error::NotCommitted(overtaken.into())) }
         };
         let landing = Landing::begin(&self.real, &self.git_dir, from, to, reason)?;
         look()?;
         let (index, old, new) = (self.git_dir.join("index"), self.scratch.join("old"), self.scratch.join("new"));
         if index.exists() {
-            copy_with_time(&index, &old).map_err(Error::at(&index))?;
+            same_file(&index, &old).map_err(Error::at(&index))?;
         } else {
             self.real.with_index(&old).run(&["read-tree", "--empty"], b"")?;
         }
-        copy_with_time(&old, &new).map_err(Error::at(&new))?;
-        let updates = self.index_updates(intended, earlier, committed)?;
-        self.real.with_index(&new).set_entries(updates.iter().map(|(path, entry)| (path, entry.clone())), to.len())?;
+        same_file(&old, &new).map_err(Error::at(&new))?;
+        let (updates, git) = (self.index_updates(intended, committed)?, self.real.with_index(&new));
+        git.set_entries(updates.iter().map(|(path, entry)| (path, entry.clone())), to.len())?;
+        if !intended.sparse.is_empty() {
+            git.run(&["update-index", "--skip-worktree", "-z", "--stdin"], &path_list(intended.sparse))?;
+        }
+        if updates.is_empty() {
+            // The two must not be one file, or neither could take the other's place.
+            fs::remove_file(&new).and_then(|()| copy_with_time(&old, &new)).map_err(Error::at(&new))?;
+        }
+        meanwhile()?;
         landing.finish(&old, &new, look)
     }
 
     /// Fails where a staged version cannot take in the commit's changes, since committing it would take them back.
-    fn index_updates(
-        &self,
-        intended: &Intended,
-        earlier: Option<Staging>,
-        committed: &Entries,
-    ) -> Result<Vec<(PathBuf, Option<String>)>> {
-        // Hooks take their time, and the person may have staged more meanwhile.
-        let real = self.real.entries()?;
-        let Staging { real, merged } = match earlier {
-            Some(earlier) if earlier.real == real => earlier,
-            _ => self.merge_again(real, intended)?,
-        };
+    fn index_updates(&self, intended: &Intended, committed: &Entries) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let real = self.real.entries_of(intended.names.iter().chain(intended.parent.keys()).chain(committed.keys()))?;
+        let Staging { real, merged } = self.merge_staged("staged", real, intended)?;
         let mut updates = Vec::new();
         for path in BTreeSet::from_iter(differing(intended.parent, committed).chain(differing(&real, &merged))) {
             let (parent, theirs) = (intended.parent.get(path), committed.get(path));
             let is_untouched = real.get(path) == parent && merged.get(path) == parent;
-            let base = if is_untouched { parent } else { intended.planned.get(path) };
+            let base = match intended.whole.binary_search(path) {
+                Ok(_) => merged.get(path),
+                Err(_) if is_untouched => parent,
+                Err(_) => intended.planned.get(path),
+            };
             let wanted = merge::entries(&self.real, base, merged.get(path), theirs)?;
             let wanted = wanted.ok_or_else(|| overlapping([path.clone()]))?;
             updates.extend((wanted.as_ref() != real.get(path)).then(|| (path.clone(), wanted)));

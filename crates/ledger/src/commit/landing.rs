@@ -36,7 +36,6 @@ pub(super) struct Landing<'a> {
 impl<'a> Landing<'a> {
     /// Waits for the index, to take HEAD from `from` to the commit `to`. `reason` is for git's reflog.
     pub fn begin(git: &Git, git_dir: &'a Path, from: &Head, to: &str, reason: &str) -> Result<Self> {
-        check_version(git)?;
         let (old, started) = (from.commit.clone().unwrap_or_else(|| "0".repeat(to.len())), Instant::now());
         let lock = git_dir.join("index.lock");
         loop {
@@ -63,7 +62,7 @@ impl<'a> Landing<'a> {
     pub fn finish(mut self, old: &Path, new: &Path, last_look: impl FnOnce() -> Result<()>) -> Result<()> {
         // In this order, the old copy without the new one means that the index was replaced.
         for (from, to) in [(new, NEW_INDEX), (old, OLD_INDEX)] {
-            copy_with_time(from, &self.git_dir.join(to)).map_err(Error::at(self.git_dir))?;
+            same_file(from, &self.git_dir.join(to)).map_err(Error::at(self.git_dir))?;
         }
         let refused = |said| Error::NotCommitted(format!("git would not move HEAD. Try again.\n{said}"));
         let prepared = self.go_on().and_then(|()| self.expect("prepare: ok"));
@@ -99,11 +98,20 @@ impl Drop for Landing<'_> {
     }
 }
 
-fn check_version(git: &Git) -> Result<()> {
+pub(super) fn check_version(git: &Git) -> Result<()> {
     let (version, [major, minor]) = (git.text(&["version"])?, OLDEST_GIT);
     let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|number| number.parse().ok()).collect();
     let too_old = || Error::NotCommitted(format!("{version} is too old. Install {major}.{minor} or later."));
     if numbers[..] >= OLDEST_GIT[..] { Ok(()) } else { Err(too_old()) }
+}
+
+/// The script of a process that was killed may still be finishing its move.
+pub(super) fn outwait(root: &Path) {
+    let (lock, started) = (git::git_dir(git::top(root)).unwrap_or_default().join("index.lock"), Instant::now());
+    while fs::read(&lock).is_ok_and(|note| note.starts_with(b"bailiwick ")) && started.elapsed() < INDEX_WAIT {
+        recover_landing(root);
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 /// Clears up after a script that was killed too, as by a power cut. Git is then as before the commit, or as after it.
@@ -136,8 +144,14 @@ pub(crate) fn recover_landing(root: &Path) -> Option<()> {
     Some(())
 }
 
+/// Git never writes an index in place, so a second name for one is as good as a copy.
+pub(super) fn same_file(from: &Path, to: &Path) -> io::Result<()> {
+    let _ = fs::remove_file(to);
+    fs::hard_link(from, to).or_else(|_| copy_with_time(from, to))
+}
+
 /// By an index's time, git tells which files may have changed unnoticed while it was written.
-pub(super) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     fs::copy(from, to)?;
     File::open(to)?.set_modified(from.metadata()?.modified()?)
 }

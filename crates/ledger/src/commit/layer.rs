@@ -12,7 +12,7 @@ use crate::disk::{self, Staged};
 use crate::map::MAP;
 use crate::trace::{ATTRIBUTES, TRACE};
 use crate::weave::{Flip, Switches, Trouble, Version, Weave};
-use crate::{Author, Error, FileDiff, Kind, Ledger, Result, State};
+use crate::{Author, Error, FileDiff, Kind, Ledger, Result, State, parallel};
 
 /// A file with work put on top of it.
 pub(super) struct Layered {
@@ -33,18 +33,35 @@ pub(super) struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    /// Makes the folder `tree`, and in it an index for `fill` to fill.
-    pub fn new(
-        ledger: &'a Ledger,
-        real: &Git,
-        git_dir: &Path,
-        tree: &Path,
-        fill: impl FnOnce(&Git) -> git::Result<Vec<u8>>,
-    ) -> Result<Self> {
+    /// Makes the folder `tree`, and in it an index of `entries`.
+    pub fn new(ledger: &'a Ledger, real: &Git, git_dir: &Path, tree: &Path, entries: Entries) -> Result<Self> {
         std::fs::create_dir_all(tree.join(".git")).map_err(Error::at(tree))?;
         let git = real.scratch(git_dir, tree);
-        fill(&git)?;
-        Ok(Self { ledger, prefix: git::prefix(&ledger.root), entries: git.entries()?, git, real: real.clone() })
+        if !entries.is_empty() {
+            git.set_entries(entries.iter().map(|(path, entry)| (path, Some(entry.clone()))), 0)?;
+        }
+        // The real index may be large, and git reads it for any question about attributes.
+        let real = real.with_index(&tree.join(".git/index"));
+        Ok(Self { ledger, prefix: git::prefix(&ledger.root), entries, git, real })
+    }
+
+    /// Each of `paths`, from the top of the repository, as the index has it.
+    pub fn states(&self, paths: &[PathBuf]) -> Result<Vec<Option<State>>> {
+        self.check_out(paths)?;
+        parallel::map(paths.iter().collect(), |path| disk::look(&self.git.dir, path, Some(&self.ledger.store.blobs())))
+    }
+
+    /// Like [`Layer::add_work`], for files that are taken as the checkout has them.
+    pub fn add_whole(&self, paths: &[PathBuf]) -> Result<Vec<FileDiff>> {
+        let mut files = Vec::new();
+        for (whole, state) in paths.iter().zip(self.states(paths)?) {
+            let path = whole.strip_prefix(self.prefix).unwrap_or(whole).to_owned();
+            let (old, new) =
+                (Version { path: path.clone(), state }, Version { state: self.ledger.snapshot(&path)?, path });
+            self.ledger.copy_out(&self.git.dir, whole, new.state.as_ref())?;
+            files.extend(FileDiff::between(&old, &new));
+        }
+        self.stage(paths).map(|()| files)
     }
 
     /// Each file as the index has it.
@@ -89,8 +106,8 @@ impl<'a> Layer<'a> {
         Ok(files)
     }
 
-    /// Adds the intent's trace records and its section of the map to `paths`, which name those files.
-    pub fn add_records(&self, paths: &[PathBuf], intent: &str) -> Result<()> {
+    /// Adds the intents' trace records and their sections of the map to `paths`, which name those files.
+    pub fn add_records(&self, paths: &[PathBuf], intents: &[&str]) -> Result<()> {
         self.check_out(paths)?;
         let mut written = Vec::new();
         for path in paths {
@@ -98,11 +115,14 @@ impl<'a> Layer<'a> {
             let Some(live) = self.ledger.read_record(name)? else { continue };
             let base =
                 disk::open_regular(&self.git.dir, path)?.and_then(|_| std::fs::read(self.git.dir.join(path)).ok());
-            let new = match name {
-                TRACE => self.ledger.trace_with(base.as_deref().unwrap_or_default(), &live, intent),
-                MAP => self.ledger.map_with(base.as_deref(), intent)?,
-                _ => base.unwrap_or(live),
+            let add = |base: Option<Vec<u8>>, intent: &&str| {
+                Ok::<_, Error>(Some(match name {
+                    TRACE => self.ledger.trace_with(base.as_deref().unwrap_or_default(), &live, intent),
+                    MAP => self.ledger.map_with(base.as_deref(), intent)?,
+                    _ => base.unwrap_or_else(|| live.clone()),
+                }))
             };
+            let new = intents.iter().try_fold(base, add)?.unwrap_or_default();
             Staged::new(&self.git.dir, path, None, &new[..])?.install().map_err(Error::at(path))?;
             written.push(path.clone());
         }
@@ -123,11 +143,11 @@ impl<'a> Layer<'a> {
         Ok(Version { path: names.into_iter().next().unwrap_or_default(), state: None })
     }
 
-    pub fn on_top(&self, work: &Work, base: &Version) -> Result<Layered> {
+    /// The file's history, and then its return to `base`.
+    pub fn at_base(&self, work: &Work, base: &Version) -> Result<Weave> {
         let mut weave = work.weave.clone();
         let now = weave.current();
         // Git knows one permission bit, so the rest must not look like a change of mode.
-        let same_for_git = |a: &State, b: &State| crate::patch::git_mode(a) == crate::patch::git_mode(b);
         let known_mode = |state: State| {
             let modes = weave.rows.iter().filter_map(|row| row.change.new);
             State { mode: modes.into_iter().find(|old| same_for_git(old, &state)).unwrap_or(state).mode, ..state }
@@ -135,10 +155,9 @@ impl<'a> Layer<'a> {
         let state = base.state.map(known_mode);
         let mut change =
             self.ledger.describe(Kind::Outside, (&now.path, now.state), 0, (&base.path, state), &Head::default())?;
-        let is_base = |known: Option<State>| {
-            known.zip(state).is_some_and(|(known, base)| known.hash == base.hash && same_for_git(&known, &base))
-        };
-        if let Some(row) = weave.rows.iter().rposition(|row| is_base(row.change.new) && row.change.path == base.path) {
+        if let Some(row) =
+            weave.rows.iter().rposition(|row| is_same(row.change.new, state) && row.change.path == base.path)
+        {
             let parts = weave.flips_to(&weave.after(row + 1));
             change.delta.recall = Some(Box::new(Recall { parts, ..Recall::default() }));
         } else {
@@ -146,7 +165,11 @@ impl<'a> Layer<'a> {
             explained.ok_or_else(|| Error::Collected { path: now.path.clone() })?.tell(&mut change);
         }
         weave.suppose(change);
+        Ok(weave)
+    }
 
+    pub fn on_top(&self, work: &Work, base: &Version) -> Result<Layered> {
+        let (weave, now) = (self.at_base(work, base)?, work.weave.current());
         let mut target = weave.now.clone();
         work.parts.iter().for_each(|&(part, on)| target[part] = on);
         // A commit has replaced the same line since, and the working tree shows what the person made of that conflict.
@@ -177,9 +200,17 @@ impl<'a> Layer<'a> {
         if loses_lines || base.state.is_none() && new.state.is_some() && !weave.is_created(&target) {
             return Err(depends(&now.path, &[]));
         }
-        let is_same = new.path == base.path && (is_base(new.state) || new.state.is_none() && base.state.is_none());
-        Ok(Layered { weave, switches: target, version: if is_same { base.clone() } else { new } })
+        let is_base = new.path == base.path && (is_same(new.state, base.state) || new.state.or(base.state).is_none());
+        Ok(Layered { weave, switches: target, version: if is_base { base.clone() } else { new } })
     }
+}
+
+fn same_for_git(one: &State, other: &State) -> bool {
+    crate::patch::git_mode(one) == crate::patch::git_mode(other)
+}
+
+fn is_same(one: Option<State>, other: Option<State>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| one.hash == other.hash && same_for_git(&one, &other))
 }
 
 /// Where one file took the name of another, git's file of that name is the one that had its content, or else the older.
@@ -203,12 +234,12 @@ fn depends(path: &Path, others: &[Option<Author>]) -> Error {
     let path = path.display();
     Error::NotCommitted(if intents.is_empty() {
         format!(
-            "its changes to {path} build on work that is not committed. Commit that work first, or commit the file with git."
+            "its changes to {path} build on work that is not committed. Commit that work first, or take it along with --with {path}."
         )
     } else {
         let intents = intents.join(" and ");
         format!(
-            "its changes to {path} build on uncommitted lines of {intents}. Commit {intents} first, or commit the file with git."
+            "its changes to {path} build on uncommitted lines of {intents}. Commit {intents} first, or take that along with --with."
         )
     })
 }

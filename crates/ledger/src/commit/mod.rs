@@ -1,8 +1,10 @@
 //! Committing one intent's lines alone.
 //!
-//! The commit is put together in a scratch tree with a scratch index, where its hooks run too, so nothing that they do
-//! can reach the files that others are working on. The real repository changes in one step at the end.
+//! The commit is put together in a scratch tree whose index holds only the files concerned. Its hooks run in a view, so
+//! nothing that they do can reach the files that others are working on. The real repository changes in one step at the end.
 
+mod arrival;
+mod branches;
 mod conversion;
 mod hook_tree;
 mod hooks;
@@ -12,24 +14,29 @@ mod layer;
 mod merge;
 mod on_head;
 mod plan;
+mod replay;
 mod settings;
+mod sync;
 mod work;
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bailiwick_git::{self as git, Entries, Git, Head, differing};
+use bailiwick_git::{self as git, Difference, Entries, Git, Head, Tree, differing};
+pub use branches::Branch;
 use hooks::Hooks;
 use index::Intended;
-pub(crate) use landing::recover_landing;
+pub(crate) use landing::{copy_with_time, recover_landing};
 use layer::Layer;
 pub use on_head::HeadDiff;
 pub use plan::CommitPlan;
 use plan::Prepared;
 use settings::Settings;
-use work::Work;
+pub use sync::{OnSyncConflict, SyncConflict, Synced};
+pub(crate) use work::Work;
 
+use crate::parallel::joined;
 use crate::{Error, Ledger, Result, Selection};
 
 /// What git keeps in its folder while an operation waits for the person.
@@ -47,13 +54,36 @@ pub struct CommitOptions<'a> {
     pub hidden: &'a [&'a str],
     /// Commit exactly this, or nothing.
     pub approved: Option<&'a CommitPlan>,
+    /// Checks have passed on the tree of `approved`, so its parent must be the same too.
+    pub is_checked: bool,
+    /// Further intents whose work goes along.
+    pub with_intents: &'a [String],
+    /// Files and folders that go along whole, as the checkout has them.
+    pub with_paths: &'a [PathBuf],
+    /// Another branch than the one that is checked out.
+    pub branch: Option<&'a Branch>,
+    /// Take the place of the branch's last commit.
+    pub amend: bool,
+    /// Ignored paths that the hooks' view borrows besides the usual ones.
+    pub lend: &'a [PathBuf],
     /// Asked until the last moment at which the commit can be dropped.
     pub stop: &'a dyn Fn() -> bool,
 }
 
 impl Default for CommitOptions<'_> {
     fn default() -> Self {
-        Self { hidden: &[], approved: None, stop: &|| false }
+        let (hidden, with_intents, with_paths, lend, stop) = (&[][..], &[][..], &[][..], &[][..], &|| false);
+        Self {
+            hidden,
+            approved: None,
+            is_checked: false,
+            with_intents,
+            with_paths,
+            branch: None,
+            amend: false,
+            lend,
+            stop,
+        }
     }
 }
 
@@ -66,8 +96,10 @@ pub struct Commit {
     /// The intent's files in it, from the top of the repository.
     pub files: Vec<PathBuf>,
     pub plan: CommitPlan,
-    /// Files that a hook changed in the commit, and that the working tree has as they were.
+    /// Files that a hook changed in the commit.
     pub changed_by_hooks: Vec<PathBuf>,
+    /// Those of them that the working tree still has as they were.
+    pub left_as_they_were: Vec<PathBuf>,
     /// Files that a hook changed and did not stage. Those changes were not kept.
     pub unstaged_by_hooks: Vec<PathBuf>,
     /// What the hooks printed.
@@ -79,12 +111,15 @@ pub struct Commit {
 struct Committer<'a> {
     ledger: &'a Ledger,
     selection: &'a Selection,
-    intent: &'a str,
+    /// The selection's own, and then those that go along.
+    intents: Vec<&'a str>,
     options: CommitOptions<'a>,
     real: Git,
     git_dir: PathBuf,
     /// The commit's branch and parent.
     head: Head,
+    /// That branch is not the one that is checked out.
+    is_elsewhere: bool,
     prefix: &'a Path,
     scratch: &'a Path,
 }
@@ -93,16 +128,29 @@ impl Ledger {
     /// Commits what the intent of `selection` has changed and HEAD lacks, with an `Intent:` trailer. `None` if there is
     /// nothing. After an error, HEAD and the index are as they were.
     pub fn commit(&self, selection: &Selection, message: &str, options: &CommitOptions) -> Result<Option<Commit>> {
+        let commit = self.as_committer(selection, options, |committer| committer.run(message));
+        commit.map_err(|error| match error {
+            // A signal reaches git as well, which then fails in any odd way.
+            _ if (options.stop)() => interrupted(),
+            Error::Overtaken => error,
+            _ => Error::NotCommitted(cause(error)),
+        })
+    }
+
+    /// Only one at a time moves a branch.
+    fn as_committer<T>(
+        &self,
+        selection: &Selection,
+        options: &CommitOptions,
+        work: impl FnOnce(&Committer) -> Result<T>,
+    ) -> Result<T> {
         let _only_committer = self.store.lock("commit")?;
         recover_landing(&self.root);
-        // Each commit has a new folder, since the hooks of one that was killed may still be at work in theirs.
+        self.settle_sync()?;
         let folder = self.store.dir().join("commit");
         let _ = fs::remove_dir_all(&folder);
         let scratch = fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder));
-        let scratch = scratch.map_err(Error::at(&folder))?;
-        let commit = Committer::new(self, selection, options, scratch.path()).and_then(|one| one.run(message));
-        // A signal reaches git as well, which then fails in any odd way.
-        commit.map_err(|error| if (options.stop)() { interrupted() } else { Error::NotCommitted(cause(error)) })
+        work(&Committer::new(self, selection, options, scratch.map_err(Error::at(&folder))?.path())?)
     }
 }
 
@@ -119,90 +167,167 @@ impl<'a> Committer<'a> {
         };
         check_at_rest(&git_dir)?;
         let (real, prefix) = (Git::new(git::top(&ledger.root)).hiding(options.hidden), git::prefix(&ledger.root));
-        let (intent, head) = (selection.intent.as_deref().unwrap_or_default(), Head::ask(&real)?);
-        Ok(Self { ledger, selection, intent, options: *options, real, git_dir, head, prefix, scratch })
+        let intents = selection.intent.iter().chain(options.with_intents).map(String::as_str).collect();
+        let checked_out = head_of(&real)?;
+        let branch = options.branch.filter(|branch| Some(&branch.name) != checked_out.branch.as_ref());
+        let head = branch.map_or(Ok(checked_out.clone()), |branch| branch.head(&real, checked_out))?;
+        let (options, is_elsewhere) = (*options, branch.is_some());
+        Ok(Self { ledger, selection, intents, options, real, git_dir, head, is_elsewhere, prefix, scratch })
     }
 
     fn run(&self, message: &str) -> Result<Option<Commit>> {
-        let Some(Prepared { plan, layer, entries: planned, works, paths: mut files }) = self.prepare()? else {
+        let trailers: Vec<_> =
+            self.intents.iter().map(|id| format!("Intent: {}", id.replace(char::is_control, " "))).collect();
+        let real = &self.real;
+        let (prepared, worded) = std::thread::scope(|scope| {
+            let worded = scope.spawn(|| {
+                landing::check_version(real)?;
+                let mut add = vec!["interpret-trailers", "--no-divider", "--if-exists", "addIfDifferent"];
+                add.extend(trailers.iter().flat_map(|trailer| ["--trailer", trailer]));
+                let (settings, message) =
+                    (Settings::of(real)?, real.run(&add, format!("{}\n", message.trim_end()).as_bytes())?);
+                Ok::<_, Error>((cleaned(real, message.clone(), &settings)?, message, settings))
+            });
+            (self.prepare(), joined(worded))
+        });
+        let Some(Prepared { plan, mut parent, mut planned, names, works, whole, paths: mut files }) = prepared? else {
             return Ok(None);
         };
-        let records = plan.records();
-        let intended = Intended { parent: &layer.entries, planned: &planned, works: &works, records: &records };
-        // Worked out first, so that a refusal comes before slow hooks.
-        let staging = self.merge_staged("staged", self.real.entries()?, &intended)?;
-
-        let (settings, trailer) =
-            (Settings::of(&self.real)?, format!("Intent: {}", self.intent.replace(char::is_control, " ")));
-        let add_trailer =
-            ["interpret-trailers", "--no-divider", "--if-exists", "addIfDifferent", "--trailer", &trailer];
-        let mut message = self.real.run(&add_trailer, format!("{}\n", message.trim_end()).as_bytes())?;
-        let (hooks, mut hooked) = (Hooks::of(self, &layer.git, &settings)?, None);
-        if let Some(hooks) = &hooks {
-            message = hooks.before_commit(&message, &[&files[..], &records].concat())?;
-            hooked = Some(layer.git.entries()?);
+        let (mut message, as_given, settings) = worded?;
+        let (records, mut tree, mut committed) = (plan.records(), plan.tree.clone(), planned.clone());
+        let mut hooks = None;
+        if Hooks::exist(&self.real, &settings) {
+            if !self.is_elsewhere {
+                // A refusal should come before slow hooks.
+                let intended = Intended {
+                    parent: &parent,
+                    planned: &planned,
+                    names: &names,
+                    works: &works,
+                    records: &records,
+                    ..Intended::default()
+                };
+                self.merge_staged("early", self.real.entries_of(&names)?, &intended)?;
+            }
+            let hooks = hooks.insert(Hooks::new(self, &plan.tree, &settings)?);
+            let (hooked, staged) = hooks.before_commit(&as_given, &[&files[..], &records].concat())?;
+            if hooked != as_given {
+                message = cleaned(&self.real, hooked, &settings)?;
+            }
+            for (path, [old, new]) in &staged {
+                if let Some(old) = old.as_ref().filter(|_| !names.contains(path)) {
+                    [&mut parent, &mut planned].into_iter().for_each(|it| drop(it.insert(path.clone(), old.clone())));
+                }
+                committed.remove(path);
+                committed.extend(new.clone().map(|new| (path.clone(), new)));
+            }
+            if committed == parent && !self.options.amend {
+                return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
+            } else if !staged.is_empty() {
+                tree = self.tree_with(Some(&tree), staged.into_iter().map(|(path, [_, new])| (path, new)).collect())?;
+            }
         }
-        let committed = hooked.as_ref().unwrap_or(&planned);
-        if *committed == layer.entries {
-            return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
-        }
-        let message = self.cleaned(message, &settings)?;
-        let id = self.make_commit(&layer.git, &message)?;
+        let replaced = self.head.commit.as_deref().filter(|_| self.options.amend);
+        let parents = match replaced {
+            Some(replaced) => self.real.text(&["rev-parse", &format!("{replaced}^@")])?,
+            None => self.head.commit.clone().unwrap_or_default(),
+        };
+        let id = self.make_commit(&tree, &parents, &message, replaced, &settings)?;
         let message = String::from_utf8_lossy(&message);
         let subject = message.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-        let kind = if self.head.commit.is_some() { "commit" } else { "commit (initial)" };
-        self.land(&self.head, &id, &format!("{kind}: {subject:.200}"), &intended, Some(staging), committed)?;
+        let kind = if self.options.amend {
+            " (amend)"
+        } else if self.head.commit.is_none() {
+            " (initial)"
+        } else {
+            ""
+        };
+        let intended = Intended {
+            parent: &parent,
+            planned: &planned,
+            names: &names,
+            works: &works,
+            records: &records,
+            whole: &whole,
+            sparse: &[],
+        };
+        self.move_branch(&self.head, &id, &format!("commit{kind}: {subject:.200}"), &intended, &committed)?;
 
         // The commit stands, so no failure from here on may say otherwise.
-        files.retain(|path| committed.get(path) != layer.entries.get(path));
-        let changed_by_hooks: Vec<PathBuf> = differing(&planned, committed).cloned().collect();
-        let reformatted: Vec<PathBuf> = changed_by_hooks.iter().filter(|path| files.contains(path)).cloned().collect();
-        let _ = self.ledger.note_reformatted(self.works_in(&works, &reformatted), &id);
-        let hook_error = hooks.as_ref().and_then(|hooks| self.follow_up(hooks, &id, committed).err());
+        let _ = self.note_branch();
+        files.retain(|path| committed.get(path) != parent.get(path));
+        let by_hooks = |path: &PathBuf| (path.clone(), [planned.get(path).cloned(), committed.get(path).cloned()]);
+        let by_hooks: Difference = differing(&planned, &committed).map(by_hooks).collect();
+        let left_as_they_were = self.bring_in("hooked", &by_hooks, &works);
+        let _ = self.ledger.note_reformatted(self.works_in(&works, &left_as_they_were), &id);
+        let hook_error = hooks.as_ref().and_then(|hooks| self.follow_up(hooks, &id).err());
+        let output = hooks.as_ref().map(Hooks::printed).unwrap_or_default();
         Ok(Some(Commit {
             id,
             subject,
-            has_trailer: message.lines().any(|line| line.trim() == trailer.trim()),
+            has_trailer: trailers.iter().all(|trailer| message.lines().any(|line| line.trim() == trailer.trim())),
             files,
             plan,
-            changed_by_hooks,
-            unstaged_by_hooks: hooks.as_ref().map(Hooks::unstaged).unwrap_or_default(),
-            output: hooks.as_ref().map(Hooks::printed).unwrap_or_default(),
+            changed_by_hooks: by_hooks.into_keys().collect(),
+            left_as_they_were,
+            unstaged_by_hooks: hooks.map(Hooks::end).unwrap_or_default(),
+            output,
             hook_error: hook_error
                 .map(|error| if (self.options.stop)() { "it was interrupted.".into() } else { cause(error) }),
         }))
     }
 
-    fn cleaned(&self, message: Vec<u8>, settings: &Settings) -> Result<Vec<u8>> {
-        let message = match settings.value("commit.cleanup") {
-            Some("verbatim") => message,
-            Some("strip") => self.real.run(&["stripspace", "--strip-comments"], &message)?,
-            _ => self.real.run(&["stripspace"], &message)?,
-        };
-        if message.is_empty() { Err(Error::NotCommitted("a hook emptied the message.".into())) } else { Ok(message) }
+    fn tree_with(
+        &self,
+        tree: Option<&str>,
+        changes: std::collections::BTreeMap<PathBuf, Option<String>>,
+    ) -> Result<String> {
+        Ok(Tree::read(&self.real, tree, changes.keys())?.write(&self.real, &changes)?)
     }
 
-    /// Writes the commit of the index of `git`, which nothing points to yet.
-    fn make_commit(&self, git: &Git, message: &[u8]) -> Result<String> {
-        let tree = git.text(&["write-tree"])?;
-        let mut arguments = vec!["commit-tree", &tree];
-        arguments.extend(self.head.commit.iter().flat_map(|parent| ["-p", parent]));
-        let signs = self.real.text(&["config", "--type=bool", "--default=false", "commit.gpgsign"])? == "true";
+    /// Writes a commit that nothing points to yet. One that takes the place of another keeps its author and date.
+    fn make_commit(
+        &self,
+        tree: &str,
+        parents: &str,
+        message: &[u8],
+        replaced: Option<&str>,
+        settings: &Settings,
+    ) -> Result<String> {
+        let (mut git, mut arguments) = (self.real.clone(), vec!["commit-tree", tree]);
+        arguments.extend(parents.split_whitespace().flat_map(|parent| ["-p", parent]));
+        let signs = settings.value("commit.gpgsign").is_some()
+            && self.real.text(&["config", "--type=bool", "commit.gpgsign"])? == "true";
         arguments.extend(signs.then_some("--gpg-sign"));
-        Ok(String::from_utf8_lossy(&self.real.run(&arguments, message)?).trim().to_owned())
+        if let Some(replaced) = replaced {
+            let author = self.real.of_commit(replaced, "%an%n%ae%n@%ad")?;
+            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
+            git = names.into_iter().zip(author.lines()).fold(git, |git, (name, value)| git.with(name, value));
+        }
+        Ok(String::from_utf8_lossy(&git.run(&arguments, message)?).trim().to_owned())
+    }
+
+    fn move_branch(&self, from: &Head, to: &str, reason: &str, intended: &Intended, committed: &Entries) -> Result<()> {
+        match self.is_elsewhere {
+            true => self.land_elsewhere(from, to, reason),
+            false => self.land(from, to, reason, intended, committed, || Ok(())),
+        }
     }
 
     /// Runs the hook that follows the commit `id`, and takes over what it added to the repository.
-    fn follow_up(&self, hooks: &Hooks, id: &str, committed: &Entries) -> Result<()> {
+    fn follow_up(&self, hooks: &Hooks, id: &str) -> Result<()> {
         let tip = hooks.after_commit(id)?;
         if tip != id {
-            hooks.tree.git.run(&["read-tree", &tip], b"")?;
-            let from = Head { commit: Some(id.to_owned()), ..self.head.clone() };
-            let intended = Intended { parent: committed, planned: committed, works: &[], records: &[] };
-            let landed = self.land(&from, &tip, "commit: by a hook", &intended, None, &hooks.tree.git.entries()?);
-            landed.map_err(|error| {
+            let (from, added) = (
+                Head { commit: Some(id.to_owned()), ..self.head.clone() },
+                self.real.difference(&["diff-tree", id, &tip])?,
+            );
+            let [old, new] = sides(&added);
+            let intended = Intended { parent: &old, planned: &old, ..Intended::default() };
+            self.move_branch(&from, &tip, "commit: by a hook", &intended, &new).map_err(|error| {
                 Error::NotCommitted(format!("its commit {tip:.10} is on no branch: {}", cause(error)))
             })?;
+            self.bring_in("followed", &added, &[]);
         }
         hooks.tree.hand_over(&self.head)
     }
@@ -212,9 +337,28 @@ impl<'a> Committer<'a> {
         works.iter().filter(move |work| work.names().iter().any(|name| files.contains(&self.prefix.join(name))))
     }
 
-    fn layer(&self, name: &str, fill: impl FnOnce(&Git) -> git::Result<Vec<u8>>) -> Result<Layer<'a>> {
-        Layer::new(self.ledger, &self.real, &self.git_dir, &self.scratch.join(name), fill)
+    fn layer(&self, name: &str, entries: Entries) -> Result<Layer<'a>> {
+        Layer::new(self.ledger, &self.real, &self.git_dir, &self.scratch.join(name), entries)
     }
+}
+
+/// Reading git's files is quicker, but cannot tell an empty repository from one that it does not understand.
+fn head_of(git: &Git) -> Result<Head> {
+    Ok(Some(Head::of(&git.dir)).filter(|head| head.commit.is_some()).map_or_else(|| Head::ask(git), Ok)?)
+}
+
+/// The entries before, and those after.
+fn sides(difference: &Difference) -> [Entries; 2] {
+    [0, 1].map(|side| difference.iter().filter_map(|(path, both)| Some((path.clone(), both[side].clone()?))).collect())
+}
+
+fn cleaned(git: &Git, message: Vec<u8>, settings: &Settings) -> Result<Vec<u8>> {
+    let message = match settings.value("commit.cleanup") {
+        Some("verbatim") => message,
+        Some("strip") => git.run(&["stripspace", "--strip-comments"], &message)?,
+        _ => git.run(&["stripspace"], &message)?,
+    };
+    if message.is_empty() { Err(Error::NotCommitted("a hook emptied the message.".into())) } else { Ok(message) }
 }
 
 fn check_at_rest(git_dir: &Path) -> Result<()> {

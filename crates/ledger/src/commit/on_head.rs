@@ -1,14 +1,15 @@
 //! A selection's changes as a patch for the commit that is checked out, whatever else the working tree holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use bailiwick_git::{self as git, Git};
+use bailiwick_git::{self as git, Git, Head, Tree};
 
 use super::layer::Layer;
-use super::work::Work;
+use super::work::{Work, names_of};
 use crate::diff::seams;
 use crate::survey::Survey;
-use crate::{Error, FileDiff, Ledger, Result, Selection};
+use crate::weave::Switches;
+use crate::{Error, FileDiff, Ledger, Result, Selection, State, parallel};
 
 #[derive(Debug, Default)]
 pub struct HeadDiff {
@@ -29,14 +30,13 @@ impl Ledger {
         };
         let mut works = Vec::new();
         for newest in survey.files(selection)? {
-            let work = Work::new(survey.history_of(&newest)?, selection, i64::MAX);
+            let history = survey.history_of(&newest)?;
+            let edits = history.edits(selection);
+            let work = Work::of_edits(history.weave, edits);
             works.extend(Some(work).filter(|work| work.rows().next().is_some()));
         }
-        let real = Git::new(git::top(&self.root));
-        self.settle_works(&mut works, &real)?;
         let scratch = tempfile::tempdir_in(self.store.dir()).map_err(Error::at(self.store.dir()))?;
-        let fill = |git: &Git| git.run(&["read-tree", "--end-of-options", commit], b"");
-        let layer = Layer::new(self, &real, &git_dir, &scratch.path().join("tree"), fill)?;
+        let layer = self.layer_of(commit, &git_dir, scratch.path(), &mut works, &[])?;
 
         let mut diff = HeadDiff::default();
         for (work, base) in works.iter().zip(layer.bases(&works.iter().collect::<Vec<_>>())?) {
@@ -61,5 +61,50 @@ impl Ledger {
             diff = whole()?;
         }
         Ok(HeadDiff { files: layer.as_git_has_them(diff.files)?, ..diff })
+    }
+
+    /// For each of `works`, which parts of its file are in `head`. And how that commit has each of `paths`.
+    pub(crate) fn in_head(
+        &self,
+        head: &Head,
+        works: &mut [Work],
+        paths: &[PathBuf],
+    ) -> Result<(Vec<Switches>, Vec<Option<State>>)> {
+        let before = |work: &Work| work.weave.after(work.edits.first().copied().unwrap_or(work.weave.rows.len()));
+        let repository = git::git_dir(git::top(&self.root)).zip(head.commit.as_deref());
+        let Some((git_dir, commit)) = repository.filter(|_| !(works.is_empty() && paths.is_empty())) else {
+            return Ok((works.iter().map(before).collect(), vec![None; paths.len()]));
+        };
+        let scratch = tempfile::tempdir_in(self.store.dir()).map_err(Error::at(self.store.dir()))?;
+        let paths: Vec<_> = paths.iter().map(|path| git::prefix(&self.root).join(path)).collect();
+        let layer = self.layer_of(commit, &git_dir, scratch.path(), works, &paths)?;
+        let bases = layer.bases(&works.iter().collect::<Vec<_>>())?;
+        let switches =
+            parallel::map(works.iter().zip(bases).collect(), |(work, base)| match layer.at_base(work, &base) {
+                Err(Error::Collected { .. }) => Ok(before(work)),
+                weave => Ok(weave?.now),
+            })?;
+        Ok((switches, layer.states(&paths)?))
+    }
+
+    /// Holds the files of `works`, which it settles, and `more`.
+    fn layer_of(
+        &self,
+        commit: &str,
+        git_dir: &Path,
+        scratch: &Path,
+        works: &mut [Work],
+        more: &[PathBuf],
+    ) -> Result<Layer<'_>> {
+        let (real, mut names) = (Git::new(git::top(&self.root)), names_of(works, git::prefix(&self.root)));
+        names.extend(more.iter().cloned());
+        self.settle_works(works, &real, commit)?;
+        Layer::new(
+            self,
+            &real,
+            git_dir,
+            &scratch.join("tree"),
+            Tree::read(&real, Some(commit), &names)?.entries(&names),
+        )
     }
 }

@@ -1,21 +1,26 @@
 //! What a commit would hold, worked out so that the person can approve exactly that.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use bailiwick_git::{Entries, Git};
+use bailiwick_git::{self as git, Entries, Git, Tree, differing};
 
 use super::Committer;
 use super::layer::Layer;
-use super::work::Work;
+use super::work::{Work, names_of};
 use crate::delta::{line_hunks, placed};
 use crate::patch::git_mode;
 use crate::survey::Survey;
-use crate::{Error, FileDiff, Ledger, Result, Selection};
+use crate::tables::Row;
+use crate::{Change, Error, FileDiff, Ledger, Result, Selection};
 
 #[derive(Debug)]
 pub struct CommitPlan {
     /// `None` when HEAD is detached.
     pub branch: Option<String>,
+    pub parent: Option<String>,
+    /// What the commit would hold, before any hook.
+    pub tree: String,
     pub files: Vec<FileDiff>,
     /// Those of the files in which the person has corrected the intent's lines.
     pub corrected: Vec<PathBuf>,
@@ -41,34 +46,60 @@ impl CommitPlan {
     }
 }
 
-/// A plan, and the scratch index that holds it.
-pub(super) struct Prepared<'a> {
+/// A plan, and the entries that it concerns. Paths are from the top of the repository.
+pub(super) struct Prepared {
     pub plan: CommitPlan,
-    pub layer: Layer<'a>,
-    pub entries: Entries,
+    /// All the paths that `parent` and `planned` speak for.
+    pub names: BTreeSet<PathBuf>,
+    pub parent: Entries,
+    pub planned: Entries,
     pub works: Vec<Work>,
-    /// The intent's files in it, from the top of the repository.
+    /// The files that are taken as the checkout has them.
+    pub whole: Vec<PathBuf>,
+    /// The files in it, apart from the records.
     pub paths: Vec<PathBuf>,
 }
 
-impl<'a> Committer<'a> {
-    /// `None` if HEAD lacks nothing.
-    pub(super) fn prepare(&self) -> Result<Option<Prepared<'a>>> {
+impl Committer<'_> {
+    /// `None` if the branch lacks nothing.
+    pub(super) fn prepare(&self) -> Result<Option<Prepared>> {
         let (ledger, approved) = (self.ledger, self.options.approved);
         ledger.export()?;
-        ledger.store_outside_edits(self.selection)?;
+        self.selections().try_for_each(|selection| ledger.store_outside_edits(&selection))?;
         ledger.tidy_map()?;
         let newest = approved.map_or_else(|| ledger.changes().newest_id(), |plan| Ok(plan.newest))?;
-        let (works, left_out) = self.works(newest)?;
-        let parent = self.head.commit.as_deref().unwrap_or("--empty");
-        let layer = self.layer("tree", |git| git.run(&["read-tree", parent], b""))?;
-        let mut files = layer.add_work(&works.iter().collect::<Vec<_>>())?;
-        let (mut entries, mut paths) = (layer.git.entries()?, Vec::new());
+        let (whole, mut works, mut records) = (self.whole_files()?, self.works(newest)?, self.record_paths());
+        let mut names = names_of(&works, self.prefix);
+        names.extend(whole.iter().chain(&records).cloned());
+        let tree = Tree::read(&self.real, self.head.commit.as_deref(), &names)?;
+        let parent = tree.entries(&names);
+
+        let path = |work: &Work| self.prefix.join(work.weave.current().path);
+        let (mut left_out, own): (Vec<_>, Vec<_>) =
+            works.iter().map(path).partition(|path| is_foreign(&self.real, path));
+        left_out.extend(
+            self.ignored(own.into_iter().chain(records.clone()).filter(|path| !parent.contains_key(path)).collect())?,
+        );
+        records.retain(|path| !left_out.contains(path));
+        left_out.retain(|path| !self.record_paths().contains(path));
+        left_out.sort();
+        let is_taken_whole =
+            |work: &Work| work.names().iter().any(|name| whole.binary_search(&self.prefix.join(name)).is_ok());
+        works.retain(|work| left_out.binary_search(&path(work)).is_err() && !is_taken_whole(work));
+
+        let layer = self.layer("tree", parent.clone())?;
+        let mut files = [layer.add_work(&works.iter().collect::<Vec<_>>())?, layer.add_whole(&whole)?].concat();
+        let changed: Vec<PathBuf> = files.iter().map(|file| self.prefix.join(&file.path)).collect();
+        if !records.is_empty() && !files.is_empty() {
+            ledger.mend_trace(&self.works_in(&works, &changed).flat_map(|work| work.rows()).collect::<Vec<_>>())?;
+            self.add_records(&layer, &records)?;
+        }
+        let (planned, mut paths) = (layer.git.entries()?, Vec::new());
         // Git's filters may leave nothing of a change.
         files.retain(|file| {
             let names = [&file.old_path, &file.path].map(|name| self.prefix.join(name));
             let count = paths.len();
-            paths.extend(names.into_iter().filter(|name| entries.get(name) != layer.entries.get(name)));
+            paths.extend(names.into_iter().filter(|name| planned.get(name) != parent.get(name)));
             paths.len() > count
         });
         paths.sort();
@@ -77,6 +108,7 @@ impl<'a> Committer<'a> {
             self.check_against(approved, &files)?;
         }
         match (&files[..], &left_out[..]) {
+            _ if self.options.amend => {}
             ([], []) => return Ok(None),
             ([], [example, ..]) => {
                 return Err(Error::NotCommitted(format!(
@@ -86,31 +118,32 @@ impl<'a> Committer<'a> {
             }
             _ => {}
         }
-        let included: Vec<&Work> = self.works_in(&works, &paths).collect();
-        ledger.mend_trace(&included.iter().flat_map(|work| work.rows()).collect::<Vec<_>>())?;
-        let corrected =
-            included.iter().filter(|work| work.is_corrected).map(|work| work.weave.current().path).collect();
-        let records = self.add_records(&layer, &mut entries)?;
-        let plan = CommitPlan { branch: self.head.branch.clone(), files, corrected, left_out, records, newest };
-        Ok(Some(Prepared { plan, layer, entries, works, paths }))
+        let corrected = self.works_in(&works, &paths).filter(|work| work.is_corrected);
+        let corrected = corrected.map(|work| work.weave.current().path).collect();
+        let change = |path: PathBuf| {
+            let (old, new) = (parent.get(&path).cloned(), planned.get(&path)?.clone());
+            (old.as_ref() != Some(&new)).then_some(RecordChange { path, old, new })
+        };
+        let changes = differing(&parent, &planned).map(|path| (path.clone(), planned.get(path).cloned())).collect();
+        let tree = match &self.head.commit {
+            Some(commit) if parent == planned => self.real.of_commit(commit, "%T")?,
+            _ => tree.write(&self.real, &changes)?,
+        };
+        let (git::Head { branch, commit }, records) =
+            (self.head.clone(), records.into_iter().filter_map(change).collect());
+        let plan = CommitPlan { branch, parent: commit, tree, files, corrected, left_out, records, newest };
+        Ok(Some(Prepared { plan, names, parent, planned, works, whole, paths }))
     }
 
-    fn add_records(&self, layer: &Layer, entries: &mut Entries) -> Result<Vec<RecordChange>> {
-        let paths = self.record_paths()?;
+    fn add_records(&self, layer: &Layer, paths: &[PathBuf]) -> Result<()> {
         let approved = self.options.approved.map(|plan| &plan.records);
         // The live records may tell of later edits by now.
         match approved.filter(|records| records.iter().all(|one| layer.entries.get(&one.path) == one.old.as_ref())) {
-            Some(records) => layer.git.set_entries(records.iter().map(|one| (&one.path, Some(one.new.clone()))), 0)?,
-            None => layer.add_records(&paths, self.intent)?,
+            Some(records) => {
+                Ok(layer.git.set_entries(records.iter().map(|one| (&one.path, Some(one.new.clone()))), 0)?)
+            }
+            None => layer.add_records(paths, &self.intents),
         }
-        if !paths.is_empty() {
-            *entries = layer.git.entries()?;
-        }
-        let change = |path: PathBuf| {
-            let (old, new) = (layer.entries.get(&path).cloned(), entries.get(&path)?.clone());
-            (old.as_ref() != Some(&new)).then_some(RecordChange { path, old, new })
-        };
-        Ok(paths.into_iter().filter_map(change).collect())
     }
 
     /// Others may have committed since. That is fine as long as the same lines come and go.
@@ -125,7 +158,11 @@ impl<'a> Committer<'a> {
         }
         let why =
             "the work or the branch has changed since the commit was approved. Commit again to see it as it is now.";
-        if is_same { Ok(()) } else { Err(Error::NotCommitted(why.into())) }
+        match is_same {
+            true if self.options.is_checked && approved.parent != self.head.commit => Err(Error::Overtaken),
+            true => Ok(()),
+            false => Err(Error::NotCommitted(why.into())),
+        }
     }
 
     /// All that goes, and all that comes.
@@ -140,36 +177,65 @@ impl<'a> Committer<'a> {
         Ok(changed)
     }
 
-    fn works(&self, newest_edit: i64) -> Result<(Vec<Work>, Vec<PathBuf>)> {
-        let (survey, mut works) = (Survey::new(self.ledger), Vec::new());
-        for newest in survey.files(self.selection)? {
-            let work = Work::new(survey.history_of(&newest)?, self.selection, newest_edit);
-            let last = work.weave.rows.last().map(|row| &row.change);
-            let deleted_by_another = last.is_some_and(|last| last.new.is_none() && last.intent() != Some(self.intent));
-            works.extend((!deleted_by_another).then_some(work));
-        }
-        self.ledger.settle_works(&mut works, &self.real)?;
-        works.retain(|work| !work.parts.is_empty());
-        let path = |work: &Work| self.prefix.join(work.weave.current().path);
-        let (mut left_out, own): (Vec<_>, Vec<_>) =
-            works.iter().map(path).partition(|path| is_foreign(&self.real, path));
-        left_out.extend(self.real.ignored(&own)?);
-        left_out.sort();
-        works.retain(|work| left_out.binary_search(&path(work)).is_err());
-        Ok((works, left_out))
+    fn selections(&self) -> impl Iterator<Item = Selection> {
+        self.intents.iter().map(|&intent| Selection { intent: Some(intent.into()), ..self.selection.clone() })
     }
 
-    /// The trace and its companions, unless they are kept private or ignored.
-    fn record_paths(&self) -> Result<Vec<PathBuf>> {
-        let in_tree =
-            self.ledger.records_dir.parent() == Some(&self.ledger.root) && !self.ledger.records_dir.is_symlink();
-        let Some(dir) = self.ledger.records_dir.strip_prefix(&self.real.dir).ok().filter(|_| in_tree) else {
+    fn works(&self, newest_edit: i64) -> Result<Vec<Work>> {
+        let (survey, selections) = (Survey::new(self.ledger), self.selections().collect::<Vec<_>>());
+        let (mut files, mut works) = (BTreeMap::new(), Vec::new());
+        for selection in &selections {
+            files.extend(survey.files(selection)?.into_iter().map(|row| ((row.change.path.clone(), row.file), row)));
+        }
+        for newest in files.values() {
+            let weave = survey.history_of(newest)?.weave;
+            let is_taken = |row: &Row| row.id <= newest_edit && selections.iter().any(|it| it.has_edit(&row.change));
+            let edits = (0..weave.rows.len()).filter(|&row| is_taken(&weave.rows[row])).collect();
+            let is_anothers = |last: &Change| last.intent().is_none_or(|intent| !self.intents.contains(&intent));
+            if !weave.rows.last().is_some_and(|last| last.change.new.is_none() && is_anothers(&last.change)) {
+                works.push(Work::of_edits(weave, edits));
+            }
+        }
+        self.ledger.settle_works(&mut works, &self.real, self.head.commit.as_deref().unwrap_or("HEAD"))?;
+        works.retain(|work| !work.parts.is_empty());
+        Ok(works)
+    }
+
+    /// The files at or below the paths that go along, where the checkout differs from the parent. They are sorted.
+    fn whole_files(&self) -> Result<Vec<PathBuf>> {
+        if self.options.with_paths.is_empty() {
             return Ok(Vec::new());
-        };
-        let mut paths = Layer::record_paths(dir);
-        let ignored = self.real.ignored(&paths)?;
-        paths.retain(|path| !ignored.contains(path));
-        Ok(paths)
+        }
+        let mut files: BTreeSet<PathBuf> = Git::reader(&self.real.dir).status()?.changed.into_keys().collect();
+        match &self.head.commit {
+            Some(commit) => files.extend(self.real.difference(&["diff-index", "--cached", commit])?.into_keys()),
+            None => files.extend(self.real.entries()?.into_keys()),
+        }
+        let is_named =
+            |file: &PathBuf| self.options.with_paths.iter().any(|path| file.starts_with(self.prefix.join(path)));
+        let is_file = |file: &PathBuf| !self.real.dir.join(file).symlink_metadata().is_ok_and(|about| about.is_dir());
+        Ok(files
+            .into_iter()
+            .filter(|file| is_named(file) && is_file(file) && !self.record_paths().contains(file))
+            .collect())
+    }
+
+    /// Those of `paths` that git ignores and does not track.
+    fn ignored(&self, paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        let mut ignored = if paths.is_empty() { paths } else { self.real.ignored(&paths)? };
+        if ignored.iter().any(|path| !self.record_paths().contains(path)) {
+            let tracked = self.real.entries_of(&ignored)?;
+            ignored.retain(|path| !tracked.contains_key(path));
+        }
+        Ok(ignored)
+    }
+
+    /// The trace and its companions, unless they are kept private. Other branches get none, since two pull requests that
+    /// both added to them would conflict.
+    fn record_paths(&self) -> Vec<PathBuf> {
+        let folder = &self.ledger.records_dir;
+        let goes_along = !self.is_elsewhere && folder.parent() == Some(&self.ledger.root) && !folder.is_symlink();
+        folder.strip_prefix(&self.real.dir).ok().filter(|_| goes_along).map(Layer::record_paths).unwrap_or_default()
     }
 }
 
@@ -180,7 +246,7 @@ fn is_foreign(git: &Git, path: &std::path::Path) -> bool {
 }
 
 impl Ledger {
-    /// What [`Ledger::commit`] would commit now. `None` if there is nothing. Git is not changed.
+    /// What [`Ledger::commit`] would commit now. `None` if there is nothing. No branch and no index is changed.
     pub fn plan_commit(&self, selection: &Selection, options: &super::CommitOptions) -> Result<Option<CommitPlan>> {
         let scratch = tempfile::tempdir_in(self.store.dir()).map_err(Error::at(self.store.dir()))?;
         Ok(Committer::new(self, selection, options, scratch.path())?.prepare()?.map(|prepared| prepared.plan))

@@ -30,7 +30,8 @@ impl Settings {
             let file = pair[0].strip_prefix(b"file:").map(|file| git.dir.join(tables::path(file.to_vec())));
             files.extend(file.and_then(|file| file.canonicalize().ok()).filter(|file| !files.contains(file)));
             let entry = String::from_utf8_lossy(pair[1]);
-            values.extend(entry.split_once('\n').map(|(key, value)| (key.to_owned(), value.to_owned())));
+            let (key, value) = entry.split_once('\n').unwrap_or((&entry, "true"));
+            values.push((key.to_owned(), value.to_owned()));
         }
         Ok(Self { hooks: PathBuf::new(), files, values })
     }

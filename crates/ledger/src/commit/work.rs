@@ -1,17 +1,17 @@
 //! A selection's share of one file: the parts of its history that a commit switches.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bailiwick_git::Git;
 use rusqlite::params;
 
-use crate::survey::{History, Survey};
+use crate::survey::Survey;
 use crate::tables::{Row, column};
 use crate::weave::{PartId, Weave};
-use crate::{Ledger, Result, Selection};
+use crate::{Ledger, Result};
 
-pub(super) struct Work {
+pub(crate) struct Work {
     pub weave: Weave,
     pub edits: Vec<usize>,
     pub parts: Vec<(PartId, bool)>,
@@ -22,10 +22,8 @@ pub(super) struct Work {
 }
 
 impl Work {
-    /// Of the edits up to the change `newest`.
-    pub fn new(history: History, selection: &Selection, newest: i64) -> Self {
-        let (mut edits, weave) = (history.edits(selection), history.weave);
-        edits.retain(|&row| weave.rows[row].id <= newest);
+    /// `edits` are rows of the weave.
+    pub fn of_edits(weave: Weave, edits: Vec<usize>) -> Self {
         let mut parts = weave.work_of(&edits);
         let own: BTreeSet<_> = parts.iter().map(|&(part, _)| part).collect();
         parts.retain(|&(part, _)| !weave.was_struck_out(part, |part| own.contains(&part)));
@@ -56,6 +54,11 @@ impl Work {
     }
 }
 
+/// Every name that the files have had, from the top of the repository.
+pub(super) fn names_of(works: &[Work], prefix: &Path) -> BTreeSet<PathBuf> {
+    works.iter().flat_map(Work::names).map(|name| prefix.join(name)).collect()
+}
+
 impl Ledger {
     /// Notes that `commit` holds `works`, though their lines may not be recognised in it.
     pub(super) fn note_reformatted<'a>(&self, works: impl Iterator<Item = &'a Work>, commit: &str) -> Result<()> {
@@ -65,11 +68,11 @@ impl Ledger {
         })?)
     }
 
-    /// Adds the person's corrections to `works`, and takes reformatted edits out for as long as HEAD has their commit,
+    /// Adds the person's corrections to `works`, and takes reformatted edits out for as long as `tip` has their commit,
     /// or they would go in a second time.
-    pub(super) fn settle_works(&self, works: &mut [Work], git: &Git) -> Result<()> {
+    pub(super) fn settle_works(&self, works: &mut [Work], git: &Git, tip: &str) -> Result<()> {
         let mut is_in_head: HashMap<String, bool> = HashMap::new();
-        let ask = |commit: &String| git.is_ancestor(commit, "HEAD");
+        let ask = |commit: &String| git.is_ancestor(commit, tip);
         for work in works {
             let mut held = BTreeSet::new();
             for row in work.rows() {

@@ -83,6 +83,20 @@ impl Changes<'_> {
         Ok(column(self.0, "SELECT coalesce(max(id), 0) FROM changes", [])?.pop().unwrap_or(0))
     }
 
+    /// Each of `intents` that has changes, with the number of its newest.
+    pub fn newest_ids(self, intents: &[String]) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT * FROM (SELECT value, (SELECT max(id) FROM changes WHERE intent = value) AS newest
+                   FROM json_each(?)) WHERE newest NOTNULL";
+        query(self.0, sql, [serde_json::json!(intents).to_string()], |row| row.try_into())
+    }
+
+    /// When the file at `path` was first edited on the commit `head`, or else last.
+    pub(crate) fn first_edit_on(self, path: &Path, head: Option<&str>) -> Result<Option<i64>> {
+        let sql = "SELECT min(at) FROM changes JOIN files ON files.id = file
+                   WHERE files.path = ? AND kind = 'edit' AND (head IS ? OR changes.id = newest)";
+        Ok(column(self.0, sql, (bytes(path), head))?.pop().flatten())
+    }
+
     /// Those that follow the change `id`, oldest first.
     pub fn after(self, id: i64) -> Result<Vec<Change>> {
         self.rows_after(id, i32::MAX as usize).map(bare)

@@ -73,6 +73,10 @@ pub fn of(store: &Store, owner: &str) -> Result<Vec<Held>> {
     query(store, "SELECT * FROM leases WHERE owner = ?", [owner], read)
 }
 
+pub fn all(store: &Store) -> Result<Vec<Held>> {
+    query(store, "SELECT * FROM leases", [], read)
+}
+
 pub fn owners(store: &Store) -> Result<Vec<String>> {
     column(store, "SELECT DISTINCT owner FROM leases", [])
 }

@@ -7,6 +7,7 @@
 mod clash;
 mod corrections;
 mod explain;
+mod leaving_out;
 mod render;
 mod replay;
 mod resolution;

@@ -1,0 +1,42 @@
+//! How the working tree differs from the index.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::command::path;
+use crate::{Git, Result};
+
+/// Paths are from the top of the repository.
+#[derive(Default)]
+pub struct Status {
+    /// Changed, deleted and untracked files, each with its entry in the index.
+    pub changed: BTreeMap<PathBuf, Option<String>>,
+    /// Files, and folders that are ignored whole.
+    pub ignored: Vec<PathBuf>,
+    /// Other repositories in the tree that are no submodules.
+    pub nested: Vec<PathBuf>,
+}
+
+impl Git {
+    pub fn status(&self) -> Result<Status> {
+        let options = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
+        let output = self.run(&[&["status", "--porcelain=v2", "-z"][..], &options].concat(), b"")?;
+        let mut status = Status::default();
+        for line in output.split(|&byte| byte == 0) {
+            let fields = |count| line.splitn(count, |&byte| byte == b' ').collect::<Vec<_>>();
+            match line {
+                [b'!', _, name @ ..] => status.ignored.push(path(name.strip_suffix(b"/").unwrap_or(name))),
+                [b'?', _, name @ .., b'/'] => status.nested.push(path(name)),
+                [b'?', _, name @ ..] => drop(status.changed.insert(path(name), None)),
+                [b'u', ..] => status.changed.extend(fields(11).get(10).map(|name| (path(name), None))),
+                [b'1', _, _, change, ..] if *change != b'.' => {
+                    let [.., mode, _, _, object, name] = fields(9)[..] else { continue };
+                    let entry = String::from_utf8_lossy(&[mode, b" ", object, b" 0"].concat()).into_owned();
+                    status.changed.insert(path(name), (*change != b'A').then_some(entry));
+                }
+                _ => {}
+            }
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,104 @@
+//! Showing a program one folder at the path of another, in a mount namespace of its own.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use rustix::io::Errno;
+
+use crate::{End, Spec, is_within};
+
+/// Both are real paths of folders, as they are once the earlier mounts of a list are in place.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mount {
+    pub from: PathBuf,
+    pub to: PathBuf,
+}
+
+/// Whether this system lets a command have mounts. Only a try can tell, since some allow the namespace and forbid its use.
+pub fn can_mount() -> bool {
+    static CAN: OnceLock<bool> = OnceLock::new();
+    *CAN.get_or_init(|| {
+        let mounts = vec![Mount { from: "/dev".into(), to: "/dev".into() }];
+        let spec = Spec { mounts, ..Spec::new("/bin/sh", ["-c", ":"], "/") };
+        crate::run(&spec, &mut |_| {}, &|| false).is_ok_and(|finished| finished.end == End::Exited(0))
+    })
+}
+
+/// For a program that runs outside the guard. It starts in `folder`, as the mounts show that.
+pub fn mount_for(command: &mut Command, mounts: &[Mount], folder: &Path) -> io::Result<()> {
+    let (namespace, folder) = (Namespace::new(mounts)?, c_path(folder)?);
+    // SAFETY: both calls are async-signal-safe, and allocate nothing.
+    unsafe { command.pre_exec(move || Ok(namespace.enter().and_then(|()| rustix::process::chdir(&*folder))?)) };
+    Ok(())
+}
+
+/// Where a path that a program under `mounts` names lies for everyone else.
+pub(crate) fn behind<'a>(mounts: &[Mount], path: &'a Path) -> Cow<'a, Path> {
+    mounts.iter().rev().fold(path.into(), |path, Mount { from, to }| match is_within(&path, to) {
+        true => {
+            let rest = &path.as_os_str().as_bytes()[to.as_os_str().len()..];
+            PathBuf::from(std::ffi::OsStr::from_bytes(&[from.as_os_str().as_bytes(), rest].concat())).into()
+        }
+        false => path,
+    })
+}
+
+/// A list of mounts in the form that system calls take.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(crate) struct Namespace {
+    mounts: Vec<[CString; 2]>,
+    /// What makes a new user namespace keep this process's user and group.
+    identity: [(&'static CStr, String); 3],
+}
+
+impl Namespace {
+    pub(crate) fn new(mounts: &[Mount]) -> io::Result<Self> {
+        let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+        Ok(Self {
+            mounts: mounts.iter().map(|it| Ok([c_path(&it.from)?, c_path(&it.to)?])).collect::<io::Result<_>>()?,
+            identity: [
+                (c"/proc/self/setgroups", "deny".into()),
+                (c"/proc/self/uid_map", format!("{user} {user} 1")),
+                (c"/proc/self/gid_map", format!("{group} {group} 1")),
+            ],
+        })
+    }
+
+    /// Allocates nothing. With no mounts it does nothing.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn enter(&self) -> Result<(), Errno> {
+        use rustix::fs::{Mode, OFlags};
+        use rustix::mount::{MountPropagationFlags as Propagation, mount_bind_recursive, mount_change};
+        use rustix::thread::{UnshareFlags, unshare_unsafe};
+
+        if self.mounts.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the table of descriptors is not among what is unshared.
+        if unsafe { unshare_unsafe(UnshareFlags::NEWNS) }.is_err() {
+            // SAFETY: as above.
+            unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNS) }?;
+            for (file, text) in &self.identity {
+                let file = rustix::fs::open(*file, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+                rustix::io::write(file, text.as_bytes())?;
+            }
+        }
+        mount_change(c"/", Propagation::DOWNSTREAM | Propagation::REC)?;
+        self.mounts.iter().try_for_each(|[from, to]| mount_bind_recursive(from.as_c_str(), to.as_c_str()))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(crate) fn enter(&self) -> Result<(), Errno> {
+        if self.mounts.is_empty() { Ok(()) } else { Err(Errno::NOSYS) }
+    }
+}
+
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}

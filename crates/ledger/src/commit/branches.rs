@@ -1,0 +1,93 @@
+//! Committing to a branch that is not checked out, and the `intent_branches` table, which says whose each one is.
+
+use bailiwick_git::{Git, Head};
+
+use super::{CommitOptions, Committer, cause, interrupted};
+use crate::tables::query;
+use crate::{Error, Ledger, Result, Selection};
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub name: String,
+    /// The commit that it begins at if it does not exist yet; by default HEAD.
+    pub start: Option<String>,
+}
+
+impl Branch {
+    /// The parent of the next commit to it.
+    pub(super) fn head(&self, git: &Git, checked_out: Head) -> Result<Head> {
+        let name = &self.name;
+        if name.starts_with('-')
+            || name == "HEAD"
+            || git.run(&["check-ref-format", &format!("refs/heads/{name}")], b"").is_err()
+        {
+            return Err(Error::NotCommitted(format!(
+                "git takes no branch called {name:?}. Choose a name such as fix/login."
+            )));
+        }
+        let found = git.text(&[
+            "for-each-ref",
+            "--format=%(refname) %(objectname) %(worktreepath)",
+            &format!("refs/heads/{name}"),
+        ])?;
+        let tip = found.strip_prefix(&format!("refs/heads/{name} ")).and_then(|rest| rest.split_once(' '));
+        if let Some((_, worktree)) = tip.filter(|(_, worktree)| !worktree.is_empty()) {
+            return Err(Error::NotCommitted(format!("{name} is checked out in {worktree}. Choose another branch.")));
+        }
+        let commit = tip.map(|(tip, _)| tip.to_owned()).or_else(|| self.start.clone()).or(checked_out.commit);
+        Ok(Head { branch: Some(name.clone()), commit })
+    }
+}
+
+impl Committer<'_> {
+    /// Git moves the branch only if it is still where it was, or still absent.
+    pub(super) fn land_elsewhere(&self, from: &Head, to: &str, reason: &str) -> Result<()> {
+        if (self.options.stop)() {
+            return Err(interrupted());
+        }
+        let name = from.branch.as_deref().unwrap_or_default();
+        let old = self.real.tip_of(name).and(from.commit.clone()).unwrap_or_default();
+        let moved = self.real.run(&["update-ref", "-m", reason, &format!("refs/heads/{name}"), to, &old], b"");
+        moved.map(drop).map_err(|error| Error::NotCommitted(format!("git would not move {name}.\n{}", error.output)))
+    }
+
+    pub(super) fn note_branch(&self) -> Result<()> {
+        let Some(branch) = self.head.branch.as_ref().filter(|_| self.is_elsewhere) else { return Ok(()) };
+        let sql = "INSERT OR REPLACE INTO intent_branches VALUES (?, ?)";
+        Ok(self
+            .ledger
+            .store
+            .write(|db| self.intents.iter().try_for_each(|intent| db.execute(sql, (intent, branch)).map(drop)))?)
+    }
+}
+
+impl Ledger {
+    /// Each intent with the branch that it was last committed to, if that was not checked out. Git may no longer have it.
+    pub fn branches(&self) -> Result<Vec<(String, String)>> {
+        query(&self.store, "SELECT intent, branch FROM intent_branches", [], |row| row.try_into())
+    }
+
+    pub fn branch_of(&self, intent: &str) -> Result<Option<String>> {
+        Ok(self.branches()?.into_iter().find(|(known, _)| known == intent).map(|(_, branch)| branch))
+    }
+
+    /// Puts the commits of `branch` on top of its `start`, less those behind `others` and those that add nothing there.
+    pub fn restack(&self, branch: &Branch, others: &[String], hidden: &[&str]) -> Result<()> {
+        let options = CommitOptions { hidden, branch: Some(branch), ..CommitOptions::default() };
+        let moved = self.as_committer(&Selection::default(), &options, |committer| {
+            let Some((tip, start)) = committer.head.commit.as_ref().zip(branch.start.as_ref()) else { return Ok(()) };
+            if !committer.is_elsewhere || committer.real.is_ancestor(start, tip) {
+                return Ok(());
+            }
+            committer.land_elsewhere(&committer.head, &committer.replay(tip, others, start)?.0, "restack")
+        });
+        moved.map_err(|error| Error::NotCommitted(cause(error)))
+    }
+
+    /// Whether the commit `into` holds all that `tip` adds to it, be it squashed or picked.
+    pub fn is_merged(&self, tip: &str, into: &str) -> Result<bool> {
+        let git = Git::new(bailiwick_git::top(&self.root));
+        let Some(fork) = git.merge_base(tip, into) else { return Ok(false) };
+        Ok(fork == tip || super::replay::changes_onto(&git, &fork, tip, into)?.is_ok_and(|changes| changes.is_empty()))
+    }
+}

@@ -1,0 +1,289 @@
+//! Views: side trees that hold the checkout less some intents' work, or exactly a commit's tree.
+//!
+//! A view is kept between uses, and brought up to date by difference. Git says which files differ from its index, so one
+//! `git status` is the only pass over the whole checkout. Paths here are from the top of the repository.
+
+mod filling;
+mod fingerprint;
+mod lending;
+mod pool;
+mod tracked;
+mod without;
+mod written;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use bailiwick_git::{self as git, Git, Status};
+use bailiwick_guard::{Mount, is_within};
+use bailiwick_store::now_ms;
+
+pub use self::pool::Purpose;
+use self::pool::{Held, Slot, Stamp};
+pub use self::without::{Moment, Without};
+use crate::parallel::joined;
+use crate::{Error, Ledger, Result};
+
+/// How often a view is filled again because others wrote meanwhile.
+const ROUNDS: usize = 4;
+/// bailiwick's lessons. Like its records, they change all the time and are nobody's work.
+const LESSONS: &str = "AGENT.md";
+
+#[derive(Clone, Copy)]
+pub enum Contents<'a> {
+    /// The checkout, less the uncommitted changes of these intents.
+    Without(&'a [String]),
+    /// A tree that git has stored.
+    Tree(&'a str),
+}
+
+#[derive(Clone, Copy)]
+pub struct ViewOptions<'a> {
+    pub purpose: &'a Purpose,
+    pub contents: Contents<'a>,
+    /// Ignored paths to lend besides the usual ones.
+    pub lend: &'a [PathBuf],
+    /// Make it even where it equals the checkout.
+    pub is_forced: bool,
+}
+
+/// A view that is in use. If it is dropped without [`View::leave`], its next user looks at every file.
+pub struct View<'a> {
+    ledger: &'a Ledger,
+    /// Asks about the checkout.
+    git: Git,
+    slot: Slot,
+    /// The intents that are left out, and those that could not be.
+    pub without: Without,
+    /// Ignored paths that it lacks, since they may have been built from what it leaves out.
+    pub withheld: Vec<PathBuf>,
+}
+
+impl Ledger {
+    /// `None` if the view would equal the checkout.
+    pub fn enter_view(&self, options: ViewOptions) -> Result<Option<View<'_>>> {
+        let (git, began) = (self.checkout_git()?, now_ms());
+        let mut moment = self.moment()?;
+        if let Contents::Without(intents) = options.contents
+            && !options.is_forced
+            && !self.may_have_work(intents)?
+        {
+            return Ok(None);
+        }
+        let index = Stamp::of(&self.index_file());
+        let (status, differences, is_mounted) = std::thread::scope(|scope| {
+            let status = scope.spawn(|| git.status());
+            let is_mounted = scope.spawn(|| self.may_mount());
+            let differences = match options.contents {
+                Contents::Without(intents) => self.without(intents).map(|without| (without, None)),
+                Contents::Tree(tree) => git
+                    .difference(&["diff-index", "--cached", tree])
+                    .map(|it| (Without::default(), Some(it)))
+                    .map_err(Error::from),
+            };
+            (joined(status), differences, joined(is_mounted))
+        });
+        let (status, (mut without, from_index)) = (self.sorted_out(status?), differences?);
+        let mut replaced = without.versions();
+        if let Some(from_index) = from_index {
+            replaced = from_tree(&status, from_index);
+            if !options.is_forced && self.has_objects(&git, &replaced)? {
+                return Ok(None);
+            }
+            without.since = self.first_change_among(replaced.keys())?;
+        } else if replaced.is_empty() && !options.is_forced {
+            return Ok(None);
+        }
+        let slot = Slot::take(self, options.purpose, is_mounted)?;
+        let mut view = View { ledger: self, git, slot, without, withheld: Vec::new() };
+        view.fill(&status, index, replaced, options, began)?;
+        for _ in 1..ROUNDS {
+            let Contents::Without(intents) = options.contents else { break };
+            let earlier = std::mem::replace(&mut moment, self.moment()?);
+            if !self.have_written_since(intents, &earlier)? {
+                break;
+            }
+            view.without = self.without(intents)?;
+            view.fill(&status, index, view.without.versions(), options, began)?;
+        }
+        Ok(Some(view))
+    }
+
+    /// Outside git, an empty repository stands in, to which every file is new.
+    fn checkout_git(&self) -> Result<Git> {
+        let top = git::top(&self.root);
+        if git::git_dir(top).is_some() {
+            return Ok(Git::reader(top));
+        }
+        let empty = self.store.dir().join("empty.git");
+        if !empty.exists() {
+            Git::new(top).run_on(&["init", "--quiet", "--bare"], &[empty.as_os_str()], b"")?;
+        }
+        Ok(Git::reader(top).with("GIT_DIR", empty).with("GIT_WORK_TREE", top))
+    }
+
+    fn index_file(&self) -> PathBuf {
+        git::git_dir(git::top(&self.root)).unwrap_or_else(|| self.store.dir().join("empty.git")).join("index")
+    }
+
+    /// A view that lies inside the checkout would be covered by its own mount.
+    fn may_mount(&self) -> bool {
+        std::env::var_os("BAILIWICK_VIEWS").is_none_or(|way| way != "links")
+            && !is_within(self.store.dir(), git::top(&self.root))
+            && bailiwick_guard::can_mount()
+    }
+
+    /// Counts a well-known folder of output as ignored even where git does not, and drops bailiwick's own files.
+    fn sorted_out(&self, mut status: Status) -> Status {
+        let top = git::top(&self.root);
+        let own = self.store.dir().ancestors().nth(2).and_then(|home| home.strip_prefix(top).ok());
+        let is_own = |path: &Path| own.is_some_and(|own| path.starts_with(own) && own != Path::new(""));
+        let mut generated = BTreeSet::new();
+        status.changed.retain(|path, entry| {
+            let folder = lending::generated_folder(top, path).filter(|_| entry.is_none());
+            generated.extend(folder.map(Path::to_owned));
+            folder.is_none() && !is_own(path)
+        });
+        status.ignored.extend(generated);
+        status.ignored.retain(|path| !is_own(path));
+        status
+    }
+
+    fn is_record(&self, path: &Path) -> bool {
+        let whole = git::top(&self.root).join(path);
+        whole.starts_with(&self.records_dir) || whole == self.root.join(LESSONS)
+    }
+
+    /// When the first uncommitted change to any of `paths` was made, as far as can be told.
+    fn first_change_among<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<Option<i64>> {
+        let (top, head, mut times) = (git::top(&self.root), git::Head::of(&self.root), Vec::new());
+        for path in paths.filter(|path| !self.is_record(path)) {
+            times.extend(Stamp::of(&top.join(path)).map(Stamp::changed_ms));
+            if let Ok(path) = path.strip_prefix(git::prefix(&self.root)) {
+                times.extend(self.changes().first_edit_on(path, head.commit.as_deref())?);
+            }
+        }
+        Ok(times.into_iter().min())
+    }
+}
+
+/// What a tree has in place of the checkout's files. `from_index` leads from that tree to the index.
+fn from_tree(status: &Status, from_index: git::Difference) -> BTreeMap<PathBuf, Held> {
+    let unstaged = status.changed.iter().map(|(path, entry)| (path.clone(), entry.clone()));
+    let entries = unstaged.chain(from_index.into_iter().map(|(path, [in_tree, _])| (path, in_tree)));
+    let files = entries.filter(|(_, entry)| entry.as_deref().is_none_or(|entry| git::mode(entry) != git::SUBMODULE));
+    files.map(|(path, entry)| (path, entry.map_or(Held::Absent, Held::Object))).collect()
+}
+
+impl View<'_> {
+    /// The top of the checkout.
+    pub fn checkout(&self) -> &Path {
+        &self.git.dir
+    }
+
+    /// Where its files really are.
+    pub fn tree(&self) -> &Path {
+        &self.slot.tree
+    }
+
+    /// All that a command in it may write.
+    pub fn folder(&self) -> &Path {
+        &self.slot.folder
+    }
+
+    /// Whether its commands see it at the checkout's own path.
+    pub fn is_mounted(&self) -> bool {
+        self.slot.state.is_mounted
+    }
+
+    /// What a command must be given for that.
+    pub fn mounts(&self) -> Vec<Mount> {
+        let (top, tree) = (self.checkout(), self.tree());
+        let lent = self.slot.state.held.iter().filter(|(_, held)| **held == Held::Folder);
+        let lent = lent.map(|(path, _)| Mount { from: top.join(path), to: tree.join(path) });
+        let way_back = Mount { from: top.to_owned(), to: self.slot.way_back() };
+        let all = [way_back].into_iter().chain(lent).chain([Mount { from: tree.to_owned(), to: top.to_owned() }]);
+        if self.is_mounted() { all.collect() } else { Vec::new() }
+    }
+
+    /// The name by which a command in the view finds its version of the checkout's absolute `path`.
+    pub fn name_for(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(self.checkout()) {
+            Ok(inner) if !self.is_mounted() => self.tree().iter().chain(inner).collect(),
+            _ => path.to_owned(),
+        }
+    }
+
+    /// A name for the checkout's absolute `path` that leads there from inside the view, and from outside.
+    pub(crate) fn way_to(&self, path: &Path) -> PathBuf {
+        let Some(inner) = path.strip_prefix(self.checkout()).ok().filter(|_| self.is_mounted()) else {
+            return path.to_owned();
+        };
+        if let Some(first) = inner.iter().next() {
+            let _ = std::os::unix::fs::symlink(self.checkout().join(first), self.slot.way_back().join(first));
+        }
+        self.slot.way_back().iter().chain(inner).collect()
+    }
+
+    /// `text` from a command in the view, with the paths that mean something to its reader.
+    pub fn with_checkouts_paths(&self, text: &str) -> String {
+        let replace =
+            |text: String, own: &Path| text.replace(&*own.to_string_lossy(), &self.checkout().to_string_lossy());
+        [self.tree(), &self.slot.way_back()].into_iter().fold(text.to_owned(), replace)
+    }
+
+    /// The absolute paths in the checkout that it borrows.
+    pub fn lent(&self) -> impl Iterator<Item = PathBuf> {
+        let lent = self.slot.state.held.iter().filter(|(_, held)| matches!(held, Held::Folder | Held::Link));
+        lent.map(|(path, _)| self.checkout().join(path))
+    }
+
+    /// Whether the checkout's file at the absolute `path` is anything but what the view has there.
+    pub fn differs_at(&self, path: &Path) -> bool {
+        path.strip_prefix(self.checkout()).is_ok_and(|inner| !filling::are_equal(path, &self.tree().join(inner)))
+    }
+
+    /// The variables that keep a command's paths and build output in the view.
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        lending::variables(self)
+    }
+
+    /// Lets git answer questions in the view. HEAD is detached, so that it stands still and moves no branch.
+    pub fn link_git(&self) -> Result<()> {
+        let (folder, Some(own)) = (self.tree().join(".git"), git::git_dir(self.checkout())) else { return Ok(()) };
+        let head = git::Head::of(self.checkout());
+        let head = head.commit.unwrap_or_else(|| format!("ref: refs/heads/{}", head.branch.unwrap_or_default()));
+        let link = || {
+            let _ = fs::remove_dir_all(&folder);
+            fs::create_dir(&folder)?;
+            fs::write(folder.join("HEAD"), head + "\n")?;
+            fs::write(folder.join("commondir"), crate::tables::bytes(&self.way_to(&git::common_dir(&own))))?;
+            // Git replaces an index whole, so a second name for it is as good as a copy.
+            let (index, ours) = (own.join("index"), folder.join("index"));
+            if self.slot.copy_of_index(&index).and_then(|copy| fs::hard_link(copy, ours)).is_err() && index.exists() {
+                fs::copy(index, folder.join("index"))?;
+            }
+            Ok(())
+        };
+        link().map_err(Error::at(&folder))
+    }
+
+    /// The tracked files that the checkout lacks because it is sparse.
+    pub(crate) fn sparse_files(&self) -> Vec<PathBuf> {
+        let mut files = if self.slot.state.is_sparse { self.slot.tracked().sparse() } else { Vec::new() };
+        files.retain(|path| self.tree().join(path).symlink_metadata().is_err());
+        files
+    }
+
+    /// Whether `path`, from its top, is an ignored file of the checkout's, or lies in a folder that is lent.
+    pub(crate) fn has_borrowed(&self, path: &Path) -> bool {
+        let is_borrowed = |held: &Held| matches!(held, Held::Ignored(_) | Held::Link | Held::Folder);
+        path.ancestors().any(|place| self.slot.state.held.get(place).is_some_and(is_borrowed))
+    }
+
+    pub(crate) fn lock(&self) -> &bailiwick_store::Lock {
+        &self.slot.lock
+    }
+}

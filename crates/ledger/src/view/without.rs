@@ -1,0 +1,174 @@
+//! The checkout's files as they would be without some intents' uncommitted changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use bailiwick_git::{self as git, Head};
+use bailiwick_store::Hash;
+
+use super::pool::Held;
+use crate::commit::Work;
+use crate::survey::{History, Survey};
+use crate::tables::{leases, marks};
+use crate::{Author, Kind, Ledger, Result, Selection, State};
+
+#[derive(Default)]
+pub struct Without {
+    /// The intents that have uncommitted changes, each with those files.
+    pub intents: BTreeMap<String, BTreeSet<PathBuf>>,
+    /// Those of them of which some lines stay, because work that stays builds on them.
+    pub needed: BTreeSet<String>,
+    /// When the first of the changes was made.
+    pub(super) since: Option<i64>,
+    /// From the top of the repository.
+    files: BTreeMap<PathBuf, Option<State>>,
+}
+
+impl Without {
+    pub(super) fn versions(&self) -> BTreeMap<PathBuf, Held> {
+        self.files.iter().map(|(path, state)| (path.clone(), state.map_or(Held::Absent, Held::Saved))).collect()
+    }
+
+    fn note(&mut self, intent: &str, path: PathBuf, at: i64) {
+        self.intents.entry(intent.to_owned()).or_default().insert(path);
+        self.since = Some(self.since.map_or(at, |since| since.min(at)));
+    }
+}
+
+/// How far the ledger had got.
+pub struct Moment {
+    newest: i64,
+    leases: BTreeSet<(PathBuf, i64)>,
+}
+
+impl Ledger {
+    pub fn moment(&self) -> Result<Moment> {
+        let leases = leases::all(&self.store)?.into_iter().map(|lease| (lease.path, lease.at)).collect();
+        Ok(Moment { leases, newest: self.changes().newest_id()? })
+    }
+
+    /// Whether any of `intents` has changed a file since, or begun to.
+    pub fn have_written_since(&self, intents: &[String], moment: &Moment) -> Result<bool> {
+        let is_new = |lease: &leases::Held| !moment.leases.contains(&(lease.path.clone(), lease.at));
+        Ok(self.leases_of(intents)?.iter().any(is_new)
+            || self.changes().after(moment.newest)?.iter().any(|change| is_by(intents, change.author.as_ref())))
+    }
+
+    /// False if it is known that none of `intents` has an uncommitted change. It starts no program.
+    pub fn may_have_work(&self, intents: &[String]) -> Result<bool> {
+        Ok(!intents.is_empty()
+            && (!self.leases_of(intents)?.is_empty() || !self.unsettled(intents, &Head::of(&self.root))?.is_empty()))
+    }
+
+    pub fn without(&self, intents: &[String]) -> Result<Without> {
+        self.recover()?;
+        // A lease that ends after this is a change by the time that those are read.
+        let (leased, survey) = (self.leases_of(intents)?, Survey::new(self));
+        let unsettled = self.unsettled(intents, &survey.head)?;
+        let mut without = Without::default();
+        let (histories, mut unknown) = (self.histories(&survey, &unsettled, &leased)?, Vec::new());
+        let mut works = Vec::new();
+        for history in histories {
+            let rows = &history.weave.rows;
+            let is_theirs =
+                |&row: &usize| rows[row].change.kind == Kind::Edit && is_by(intents, rows[row].change.author.as_ref());
+            let edits = (0..rows.len()).filter(is_theirs).collect();
+            works.push(Work::of_edits(history.weave, edits));
+        }
+        let prefix = git::prefix(&self.root);
+        for lease in &leased {
+            without.note(lease.author.intent.as_deref().unwrap_or_default(), lease.path.clone(), lease.at);
+            match works.iter().find(|work| work.weave.current().path == lease.path) {
+                Some(work) => drop(without.files.insert(prefix.join(&lease.path), work.weave.current().state)),
+                None => unknown.push(lease),
+            }
+        }
+        let (paths, mut restless) =
+            (unknown.iter().map(|lease| lease.path.clone()).collect::<Vec<_>>(), BTreeSet::new());
+        let (in_head, committed) = self.in_head(&survey.head, &mut works, &paths)?;
+        for (lease, committed) in unknown.iter().zip(committed) {
+            without.files.insert(prefix.join(&lease.path), lease.before.unwrap_or(committed));
+        }
+        for (work, in_head) in works.iter().zip(in_head) {
+            let (weave, now) = (&work.weave, work.weave.current());
+            let is_stashed = |&&row: &&usize| weave.withdrawn_by(row).is_some_and(|by| by.kind == Kind::Outside);
+            restless.extend(work.edits.iter().filter(is_stashed).filter_map(|&row| weave.rows[row].change.intent()));
+            let parts: Vec<_> =
+                work.parts.iter().copied().filter(|&(part, on)| in_head[part] != on && weave.now[part] == on).collect();
+            let switches = weave.leaving_out(&parts, &in_head);
+            let mut authors = Vec::new();
+            for &(part, on) in &parts {
+                let change = &weave.row_of(part).change;
+                restless.extend(change.intent());
+                authors.extend(change.intent().filter(|_| change.kind == Kind::Edit).map(|intent| (intent, change.at)));
+                without
+                    .needed
+                    .extend(change.intent().filter(|_| on && switches[part] && weave.is_hunk(part)).map(str::to_owned));
+            }
+            let version = if parts.is_empty() { now.clone() } else { weave.version(self, &switches)? };
+            if version != now {
+                authors.into_iter().for_each(|(intent, at)| without.note(intent, now.path.clone(), at));
+                without
+                    .files
+                    .entry(prefix.join(&now.path))
+                    .and_modify(|it| *it = it.filter(|_| version.path != now.path))
+                    .or_default();
+                without.files.extend(version.state.map(|state| (prefix.join(&version.path), Some(state))));
+            }
+        }
+        // Without the mark, the next look only takes as long again.
+        let settled: Vec<_> = unsettled.iter().filter(|(intent, _)| !restless.contains(intent.as_str())).collect();
+        if !settled.is_empty() {
+            let _ = self
+                .store
+                .write(|db| settled.iter().try_for_each(|(intent, mark)| marks::set(db, &mark_name(intent), *mark)));
+        }
+        Ok(without)
+    }
+
+    /// A file that one of them is writing counts as it was before.
+    fn histories(&self, survey: &Survey, intents: &[(String, i64)], leased: &[leases::Held]) -> Result<Vec<History>> {
+        let (mut files, mut histories) = (BTreeMap::new(), Vec::new());
+        for (intent, _) in intents {
+            files.extend(survey.files(&Selection::intent(intent))?.into_iter().map(|newest| (newest.file, newest)));
+        }
+        for lease in leased {
+            files.extend(self.changes().newest_at(&lease.path)?.map(|newest| (newest.file, newest)));
+        }
+        for newest in files.values() {
+            histories.push(match leased.iter().find(|lease| lease.path == newest.change.path) {
+                Some(lease) => History::replay(
+                    self,
+                    survey.catch_up(&lease.path, lease.before.unwrap_or(newest.change.new), None)?,
+                )?,
+                None => survey.history_of(newest)?,
+            });
+        }
+        Ok(histories)
+    }
+
+    fn leases_of(&self, intents: &[String]) -> Result<Vec<leases::Held>> {
+        Ok(leases::all(&self.store)?.into_iter().filter(|lease| is_by(intents, Some(&lease.author))).collect())
+    }
+
+    /// Those of `intents` that have changes which are not known to be in HEAD, each with the mark that would say they are.
+    fn unsettled(&self, intents: &[String], head: &Head) -> Result<Vec<(String, i64)>> {
+        let mut unsettled = Vec::new();
+        for (intent, newest) in self.changes().newest_ids(intents)? {
+            let hash = Hash::of(format!("{newest} {:?}", head.commit).as_bytes());
+            let mark = hash.0.first_chunk().map_or(0, |start| i64::from_le_bytes(*start));
+            if marks::get(&self.store, &mark_name(&intent))? != mark {
+                unsettled.push((intent, mark));
+            }
+        }
+        Ok(unsettled)
+    }
+}
+
+fn mark_name(intent: &str) -> String {
+    format!("committed {intent}")
+}
+
+fn is_by(intents: &[String], author: Option<&Author>) -> bool {
+    author.and_then(|author| author.intent.as_ref()).is_some_and(|intent| intents.contains(intent))
+}
