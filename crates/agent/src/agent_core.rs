@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::agents::wait::WAIT_FOR_OTHERS;
+use bailiwick_engine::commands::{BUS, WAIT_FOR_OTHERS};
 use bailiwick_engine::fleet::{State, presence};
 use bailiwick_engine::session::live;
 use bailiwick_engine::{Caller, CommandResult, Part, Session, subject};
@@ -99,11 +98,7 @@ impl AgentCore {
         use bailiwick_model::Event as Wire;
         // How much each attempt had sent. A provider bills for a reply that breaks off, and reports no usage.
         let mut streamed = vec![0];
-        let mut count = |event: &Wire| match event {
-            Wire::Text(text) | Wire::Reasoning(text) => streamed[0] += text.len(),
-            Wire::Retrying { .. } => streamed.insert(0, 0),
-            Wire::Warning(_) => {}
-        };
+
         let mut forward = |event: Wire| match (event, &mut shown) {
             (Wire::Text(text), Some(shown)) => {
                 shown.push_str(text);
@@ -118,7 +113,11 @@ impl AgentCore {
             (Wire::Warning(text), _) => self.emit(Event::Notice { text }),
         };
         let mut on_event = |event: Wire| {
-            count(&event);
+            match event {
+                Wire::Text(text) | Wire::Reasoning(text) => streamed[0] += text.len(),
+                Wire::Retrying { .. } => streamed.insert(0, 0),
+                Wire::Warning(_) => {}
+            }
             forward(event);
         };
         let reply = self.model.complete(request, &mut on_event, self.session.interrupt());
@@ -164,9 +163,6 @@ fn estimate(message: &Message) -> usize {
         Message::User { text, images } | Message::ToolResult { text, images, .. } => {
             text.len() / BYTES_PER_TOKEN + images.len() * IMAGE_TOKENS
         }
-        Message::Assistant(turn) => {
-            let calls: usize = turn.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
-            (turn.text.len() + turn.reasoning.len() + calls) / BYTES_PER_TOKEN
-        }
+        Message::Assistant(turn) => turn.bytes() / BYTES_PER_TOKEN,
     }
 }

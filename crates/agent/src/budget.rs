@@ -2,10 +2,10 @@
 //! the agents below it, so it does not matter how many processes, models or front ends the conversation has seen.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bailiwick_engine::fleet::presence;
-use bailiwick_engine::{Session, Workspace};
+use bailiwick_engine::{Session, Workspace, locked};
 use bailiwick_model::{Model, Reply, Request, Usage};
 
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ impl Spending {
     }
 
     pub fn spent(&self) -> Spent {
-        *self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+        *locked(&self.spent)
     }
 
     /// The cost and the limit of the nearest agent or fleet that has reached its limit.
@@ -39,7 +39,7 @@ impl Spending {
 
     fn add(&self, usage: Usage, cost: Option<f64>) {
         for spending in self.lineage() {
-            let mut spent = spending.spent.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut spent = locked(&spending.spent);
             spent.requests += 1;
             spent.usage += usage;
             spent.cost = cost.map(|cost| cost + spent.cost.unwrap_or(0.0)).or(spent.cost);

@@ -1,15 +1,15 @@
 //! How the person's words enter the conversation, at its start or between two steps.
 
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
+use bailiwick_engine::commands::COMPLETE_INTENT;
 use bailiwick_engine::features::hooks;
 use bailiwick_engine::session::{handshake, role};
+use bailiwick_engine::{Inbox, Mail};
 use bailiwick_model::Message;
 
 use crate::agent_core::AgentCore;
 use crate::conversation::Origin;
 use crate::error::Result;
 use crate::event::Event;
-use crate::inbox::{Inbox, Mail};
 use crate::mentions::attachments;
 use crate::profile::ModelProfile;
 

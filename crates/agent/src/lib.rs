@@ -29,7 +29,6 @@ mod options;
 mod pool;
 
 mod budget;
-mod inbox;
 
 mod at_work;
 mod conversation;
@@ -43,11 +42,10 @@ mod error;
 
 pub use agent::Agent;
 pub use agent::spawning::allow_spawning;
-pub use conversation::{Listed, list as conversations, transcript};
+pub use conversation::transcript;
 pub use ending::{Ending, StopReason};
 pub use error::{Error, catch_panic};
 pub use event::{Event, Listener, Spent};
-pub use inbox::{Inbox, Mail};
 pub use options::Options;
 pub use pool::Pool;
 pub use profile::full::instructions;

@@ -1,7 +1,6 @@
 //! Files that the person names with `@` come with their message, read under the same rules as the model's own reads.
 
-use bailiwick_engine::commands::files::list_files::LIST_FILES;
-use bailiwick_engine::commands::files::read_file::READ_FILE;
+use bailiwick_engine::commands::{LIST_FILES, READ_FILE};
 use bailiwick_model::Image;
 use bailiwick_text as text;
 use serde_json::json;

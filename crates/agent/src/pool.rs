@@ -1,10 +1,10 @@
 //! What the agents of a fleet share: each model, with its connections and its back-off, and one bill.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use bailiwick_engine::Workspace;
 use bailiwick_engine::workspace::keys;
+use bailiwick_engine::{Workspace, locked};
 use bailiwick_model::{Choice, Model};
 
 use crate::budget::Spending;
@@ -36,7 +36,7 @@ impl Pool {
     }
 
     pub(crate) fn model(&self, choice: &Choice, workspace: &Workspace) -> Result<Arc<Model>> {
-        let mut models = self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut models = locked(&self.models);
         // A resumed conversation names the model that a new one has to look for.
         let is_it = |(known, model): &&(Choice, Arc<Model>)| {
             known == choice || Choice { model: Some(model.id().to_owned()), ..known.clone() } == *choice

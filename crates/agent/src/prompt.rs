@@ -4,8 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::catalog;
-use bailiwick_engine::commands::integrations::skills::SKILL;
+use bailiwick_engine::commands::{SKILL, catalog};
 use bailiwick_engine::features::lessons;
 use bailiwick_engine::features::library::{instructions, listing};
 use bailiwick_engine::session::{results, role};
@@ -17,7 +16,7 @@ use crate::error::Result;
 use crate::persona;
 
 pub(crate) const RESULTS_HEADING: &str = "\n## Recent Command Results\n";
-pub(crate) const LEAST_ROSTER_BYTES: usize = 250;
+pub(crate) const LEAST_LISTING_BYTES: usize = 250;
 const RECENT_RESULTS: usize = 5;
 
 /// How much of each part the prompt has room for.
@@ -77,7 +76,7 @@ pub(crate) fn recent_results(session: &Session) -> Result<String> {
 pub(crate) fn offered(session: &Session) -> impl Iterator<Item = &'static Command> {
     catalog::all()
         .filter(|command| command.is_offered_to(session))
-        .filter(|command| command.id != SKILL.id || !listing::skills(session, LEAST_ROSTER_BYTES).is_empty())
+        .filter(|command| command.id != SKILL.id || !listing::skills(session, LEAST_LISTING_BYTES).is_empty())
 }
 
 pub(crate) fn open_intents(session: &Session) -> Result<Vec<Intent>> {

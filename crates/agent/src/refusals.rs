@@ -4,14 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
-use bailiwick_engine::commands::agents::spawn_agent::SPAWN_AGENT;
-use bailiwick_engine::commands::files::list_files::LIST_FILES;
-use bailiwick_engine::commands::files::read_file::READ_FILE;
-use bailiwick_engine::commands::files::search_files::SEARCH_FILES;
-use bailiwick_engine::commands::history::COMMIT;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
-use bailiwick_engine::commands::intents::handshake::{PROPOSE_INTENT, REQUEST_SCOPE, SELECT_ACTIVE_INTENT};
-use bailiwick_engine::commands::intents::propose_plan::PROPOSE_PLAN;
+use bailiwick_engine::commands::{
+    COMMIT, COMPLETE_INTENT, LIST_FILES, PROPOSE_INTENT, PROPOSE_PLAN, READ_FILE, REQUEST_SCOPE, SEARCH_FILES,
+    SELECT_ACTIVE_INTENT, SPAWN_AGENT,
+};
 use bailiwick_engine::session::{handshake, role, running, sessions};
 use bailiwick_engine::{Code, CommandResult, Scope, Session, subject};
 use bailiwick_text as text;
@@ -108,9 +104,7 @@ pub(crate) fn describe(unmet: &[Refused]) -> String {
     let name = |refused: &Refused| {
         format!("{}{}", text::inert(&refused.call, 120), if refused.was_declined { " (not approved)" } else { "" })
     };
-    let named: Vec<_> = unmet.iter().take(NAMED).map(name).collect();
-    let more = if unmet.len() > NAMED { format!(" and {} more", unmet.len() - NAMED) } else { String::new() };
-    format!("Refused, and not made good: {}{more}.", named.join("; "))
+    format!("Refused, and not made good: {}.", text::some_of(unmet.iter().map(name), NAMED, "; "))
 }
 
 fn leaves_work_undone(session: &Session, failure: &CommandResult) -> bool {

@@ -1,15 +1,14 @@
 //! Drives the agent of one conversation for a front end that a person talks through: the terminal, the hub or an editor.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use bailiwick_engine::{Answering, Automatic, Frontend, Refusal, Session, Workspace, features};
+use bailiwick_engine::{Answering, Automatic, Frontend, Inbox, Refusal, Session, Workspace, features, locked};
 
 use crate::agent::Agent;
 use crate::error::{Result, catch_panic};
 use crate::event::Listener;
-use crate::inbox::Inbox;
 use crate::options::Options;
 
 /// The front end's side. Nothing here waits for the agent, except [`Runner::wait`].
@@ -119,8 +118,4 @@ impl Worker {
 pub fn attended(listener: impl Fn(bailiwick_engine::Event) + Send + Sync + 'static) -> Frontend {
     let answering = Answering { automatic: Automatic::Nothing, waits: true };
     Frontend { answering, interrupt: Arc::default(), listener: Box::new(listener) }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

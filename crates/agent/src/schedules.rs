@@ -1,18 +1,16 @@
 //! Running the schedules that are due. Nobody is there, so every question gets a no.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
+use bailiwick_engine::commands::{BUS, COMPLETE_INTENT};
 use bailiwick_engine::features;
 use bailiwick_engine::features::schedules::{self, Claim, Finish, Run, Work};
 use bailiwick_engine::fleet::members;
 use bailiwick_engine::session::handshake;
-use bailiwick_engine::{Answering, Assignment, Automatic, Caller, Frontend, Refusal, Session, Workspace};
+use bailiwick_engine::{Assignment, Caller, Frontend, Refusal, Session, Workspace};
 use serde_json::json;
 
 use crate::agent::Agent;
@@ -23,7 +21,6 @@ use crate::event::Listener;
 use crate::options::Options;
 
 const POLL: Duration = Duration::from_millis(25);
-const UNATTENDED: Answering = Answering { automatic: Automatic::Nothing, waits: false };
 
 /// Runs each due schedule once, in turn, as the iterator is advanced. Any number of callers may do so at once: a run is
 /// claimed only when its turn has come, so a slow one holds up no other caller. An error concerns one schedule alone.
@@ -49,15 +46,13 @@ fn carry_out(
     listener: &Listener,
 ) -> Result<(Finish, String)> {
     let hears = Arc::clone(listener);
-    let front = Frontend {
-        answering: UNATTENDED,
-        interrupt: Arc::default(),
-        listener: Box::new(move |event| hears(event.into())),
-    };
+    // Nobody is there to ask.
+    let front = Frontend { listener: Box::new(move |event| hears(event.into())), ..Frontend::default() };
     let session = Session::open(workspace, None, front)?;
     claim.runs_in(session.id())?;
     let work = &claim.work;
-    let options = options(work, workspace.root().to_owned());
+    let Work { model, base_url, max_cost, .. } = work.clone();
+    let options = Options { model, base_url, max_cost, dir: workspace.root().to_owned(), ..Options::default() };
     allow_spawning(&session, &options);
     let ended = passing_on(interrupt, &session, || match &work.task {
         Some(task) => run_task(&session, work, task, &options, listener),
@@ -131,9 +126,4 @@ fn handshake(session: &Session, work: &Work) -> std::result::Result<(), Refusal>
         handshake::assign(session, Assignment::Scope { name: &work.title(), scope, checks })?;
     }
     handshake::set_checks(session, checks)
-}
-
-fn options(work: &Work, dir: PathBuf) -> Options {
-    let Work { model, base_url, max_cost, .. } = work.clone();
-    Options { model, base_url, max_cost, dir, ..Options::default() }
 }

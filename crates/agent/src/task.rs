@@ -8,7 +8,7 @@ use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
 use bailiwick_engine::commands::shell::jobs::READ_JOB;
 use bailiwick_engine::features::hooks;
 use bailiwick_engine::fleet::{State, presence};
-use bailiwick_engine::session::{claims, conversations, handshake, live};
+use bailiwick_engine::session::{claims, handshake, inbox, live};
 use bailiwick_engine::{Caller, CommandResult};
 use bailiwick_model::{Error as ModelError, Finish, Image, Message, Reply, ToolCall, Turn};
 use bailiwick_text as text;
@@ -68,9 +68,7 @@ impl Task<'_> {
                 Ok(None) => {}
                 // Words that came while the checks ran. A chat takes them as its next turn.
                 Ok(Some(Ending::Done))
-                    if !self.core.is_chat
-                        && self.core.planned.is_empty()
-                        && conversations::has_steering(&self.core.session) => {}
+                    if !self.core.is_chat && self.core.planned.is_empty() && inbox::has_words(&self.core.session) => {}
                 Ok(Some(ending)) => break Ok(ending),
                 Err(Error::Model(ModelError::Interrupted)) => break Ok(Ending::Interrupted),
                 Err(Error::OverBudget(message)) => break Ok(StopReason::MaxCost.because(message)),
@@ -108,7 +106,7 @@ impl Task<'_> {
         match finish {
             _ if !turn.calls.is_empty() => self.run_calls(&turn.calls)?,
             Finish::Done if is_silent && !was_silent => self.core.tell(EMPTY)?,
-            Finish::Done if !self.core.is_chat && conversations::has_steering(&self.core.session) => return Ok(None),
+            Finish::Done if !self.core.is_chat && inbox::has_words(&self.core.session) => return Ok(None),
             Finish::Done if is_silent && !verdict::can_do_without_words(self.core, &self.evidence)? => {
                 return Ok(Some(StopReason::EmptyReplies.because(SILENT)));
             }

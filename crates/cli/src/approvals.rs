@@ -1,13 +1,14 @@
 //! `bailiwick approvals`: answering from another terminal, and reading the audit record.
 
 use bailiwick_engine::Event;
-use bailiwick_engine::commands::setup::approvals::{APPROVAL_ANSWER, APPROVAL_LIST, APPROVAL_REVOKE};
+use bailiwick_engine::commands::{APPROVAL_ANSWER, APPROVAL_LIST, APPROVAL_REVOKE};
 use bailiwick_engine::session::approvals;
 use bailiwick_engine::workspace::approval_wakeup;
 use serde_json::json;
 
 use crate::ask::{self, Asker};
 use crate::front::{self, Exit};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -65,11 +66,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 fn watch() -> anyhow::Result<Exit> {
     anyhow::ensure!(ask::has_terminal(), "This needs a terminal. `bailiwick approvals --json` lists what waits.");
     let workspace = front::workspace()?;
-    let (asker, doorbell) = (Asker::new(workspace.clone()), approval_wakeup::listen(&workspace));
-    front::print_aside("Waiting for questions. Ctrl+C ends this.\n");
+    let (asker, wakeup) = (Asker::new(workspace.clone()), approval_wakeup::listen(&workspace));
+    output::print_aside("Waiting for questions. Ctrl+C ends this.\n");
     loop {
         let Some(approval) = approvals::waiting(&workspace)?.into_iter().next() else {
-            doorbell.wait();
+            wakeup.wait();
             continue;
         };
         asker.hear(Event::Asking(&approval));

@@ -4,7 +4,10 @@ use bailiwick_engine::commands::catalog;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::{approvals, call, chat, exec, extension, fleet, history, hosts, intent, kept, run, schedule, serve};
+use crate::front::Listing;
+use crate::{
+    approvals, call, chat, exec, extension, external_agents, fleet, history, intent, kept, run, schedule, serve,
+};
 
 /// A coding agent for a checkout that several agents and a person share. With no subcommand, it opens the chat.
 #[derive(Parser)]
@@ -61,7 +64,7 @@ pub enum Command {
     #[command(flatten)]
     History(history::Args),
     #[command(flatten)]
-    Hosts(hosts::Args),
+    ExternalAgents(external_agents::Args),
     /// List, answer and audit approvals
     Approvals(approvals::Args),
     /// List the agents, or show one
@@ -102,14 +105,6 @@ pub enum Command {
     Man { folder: std::path::PathBuf },
     /// Print the notices that come with this program
     Licenses,
-}
-
-#[derive(clap::Args)]
-pub struct Listing {
-    pub name: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
 }
 
 #[cfg(test)]

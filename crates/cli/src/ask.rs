@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-use bailiwick_engine::commands::setup::approvals::APPROVAL_ANSWER;
-use bailiwick_engine::{Answering, Approval, Caller, Choice, Event, Frontend, Needs, Session, Workspace, commands};
+use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
+use bailiwick_engine::{Approval, Caller, Choice, Event, Frontend, Needs, Session, Workspace, locked};
 use bailiwick_text as text;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::termios::QueueSelector;
 use serde_json::Value;
 
-use crate::front::{self, Style};
+use crate::output::{self, Style};
 
 const POLL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
@@ -37,7 +37,7 @@ impl Asker {
     }
 
     pub fn hear(&self, event: Event) {
-        let open = || self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let open = || locked(&self.open);
         match event {
             Event::Asking(approval) if has_terminal() => {
                 let is_settled = Arc::new(AtomicBool::new(false));
@@ -49,7 +49,7 @@ impl Asker {
                 );
             }
             Event::Asking(Approval { id, question, .. }) => {
-                front::warn(&format!(
+                output::warn(&format!(
                     "Waiting for approval: {}. Answer with `bailiwick approvals yes {id}`, or `no`.",
                     question.title
                 ));
@@ -75,24 +75,23 @@ struct Prompt {
 impl Prompt {
     fn run(&self, workspace: &Arc<Workspace>) {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-        let _terminal = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _terminal = locked(&ONE_AT_A_TIME);
         // Keys pressed before the question was on screen are no answer to it.
         let _ = rustix::termios::tcflush(io::stdin(), QueueSelector::IFlush);
-        front::print_aside(&self.question());
-        let silent =
-            Frontend { answering: Answering::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) };
-        let person = match Session::open(workspace, None, silent) {
+        output::print_aside(&self.question());
+
+        let person = match Session::open(workspace, None, Frontend::default()) {
             Ok(person) => person,
-            Err(refusal) => return front::warn(&refusal.to_string()),
+            Err(refusal) => return output::warn(&refusal.to_string()),
         };
         while let Some(answer) = self.read_answer() {
-            let result = commands::BUS.call(&person, Caller::Person, APPROVAL_ANSWER.id, answer);
+            let result = BUS.call(&person, Caller::Person, APPROVAL_ANSWER.id, answer);
             if result.success {
                 return;
             }
-            front::warn(result.text());
+            output::warn(result.text());
         }
-        front::print_aside("\n");
+        output::print_aside("\n");
     }
 
     fn question(&self) -> String {
@@ -125,7 +124,7 @@ impl Prompt {
                     choice.answer(&self.read_line("Globs, with spaces between them: ")?)
                 }
                 Some(choice) if choice.needs == Needs::Nothing && !rest.trim().is_empty() => {
-                    front::print_aside("A yes takes no conditions. Answer no with your words as the reason.\n");
+                    output::print_aside("A yes takes no conditions. Answer no with your words as the reason.\n");
                     None
                 }
                 choice => choice.and_then(|choice| choice.answer(rest)),
@@ -138,7 +137,7 @@ impl Prompt {
 
     /// The end of the input reads as a no.
     fn read_line(&self, prompt: &str) -> Option<String> {
-        front::print_aside(prompt);
+        output::print_aside(prompt);
         let (stdin, mut line) = (io::stdin(), Vec::new());
         while !line.ends_with(b"\n") {
             if self.is_settled.load(Ordering::Relaxed) {

@@ -6,15 +6,15 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
+use bailiwick_engine::commands::{BUS, EXECUTE_COMMAND};
 use bailiwick_engine::features::{self, hooks};
 use bailiwick_engine::run::jobs;
 use bailiwick_engine::session::handshake;
-use bailiwick_engine::{Assignment, Automatic, Caller, CommandResult};
+use bailiwick_engine::{Assignment, Caller, CommandResult};
 use serde_json::Value;
 
 use crate::front::{self, Exit, Usage};
+use crate::output;
 
 const MAX_JSON_BYTES: u64 = 64 << 20;
 
@@ -35,23 +35,22 @@ pub struct Args {
     #[arg(long, short)]
     yes: bool,
     /// Stay until the background job that this call starts has ended
-    #[arg(long, hide = true)]
-    host_job: bool,
+    #[arg(long = "host-job", hide = true)]
+    holds_job: bool,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let arguments = args.arguments()?;
-    if args.command == EXECUTE_COMMAND.id && arguments["background"] == true && !args.host_job {
-        return start_host(args, &arguments);
+    if args.command == EXECUTE_COMMAND.id && arguments["background"] == true && !args.holds_job {
+        return start_holder(args, &arguments);
     }
-    let answering = front::answering(if args.yes { Automatic::Safe } else { Automatic::Nothing });
-    let session = front::session(&front::workspace()?, args.session.as_deref(), answering, front::notices_only())?;
+    let session = front::script(args.session.as_deref(), args.yes)?;
     hooks::show_scripts_to_hooks(&session);
     let handshake =
         || args.intent.iter().try_for_each(|id| handshake::assign(&session, Assignment::Intent(id)).map(drop));
     let result = BUS.call_after(&session, handshake, Caller::Script, &args.command, arguments);
-    front::print_json(&result);
-    while args.host_job && jobs::any_running(&session) && !session.is_interrupted() {
+    output::print_json(&result);
+    while args.holds_job && jobs::any_running(&session) && !session.is_interrupted() {
         std::thread::sleep(Duration::from_millis(100));
     }
     features::end_jobs(&session);
@@ -76,20 +75,20 @@ impl Args {
 }
 
 /// A job lives only as long as the process that watches it, so the call is handed to one that stays behind.
-fn start_host(args: &Args, arguments: &Value) -> anyhow::Result<Exit> {
+fn start_holder(args: &Args, arguments: &Value) -> anyhow::Result<Exit> {
     // Whatever is wrong with the workspace is reported here, where someone is listening.
     front::workspace()?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["do", &args.command, "-", "--host-job"]).args(args.yes.then_some("--yes"));
     command.args(args.intent.iter().map(|id| format!("--intent={id}")));
     command.args(args.session.iter().map(|name| format!("--session={name}")));
-    let mut host =
+    let mut holder =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0).spawn()?;
-    host.stdin.take().context("no pipe to the job's host")?.write_all(arguments.to_string().as_bytes())?;
+    holder.stdin.take().context("no pipe to the job's holder")?.write_all(arguments.to_string().as_bytes())?;
     let mut line = String::new();
-    BufReader::new(host.stdout.take().context("no pipe from the job's host")?).read_line(&mut line)?;
+    BufReader::new(holder.stdout.take().context("no pipe from the job's holder")?).read_line(&mut line)?;
     let result: CommandResult =
         serde_json::from_str(&line).context("The job could not be started. Try the call without background.")?;
-    front::print(&line);
+    output::print(&line);
     Ok(if result.success { Exit::DONE } else { Exit::FAILED })
 }

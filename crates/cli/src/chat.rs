@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use anyhow::bail;
 
 use crate::front::{self, Exit, Usage};
+use crate::output;
 use crate::run::{self, ModelArgs};
 
 #[derive(clap::Args)]
@@ -18,9 +19,7 @@ pub struct Args {
 
 /// Whether there is a terminal that can be drawn on.
 pub fn has_screen() -> bool {
-    io::stdin().is_terminal()
-        && io::stdout().is_terminal()
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !output::is_dumb()
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
@@ -33,7 +32,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let resumed = args.resume.as_ref().map(|wanted| run::conversation(&workspace, wanted.as_deref())).transpose()?;
     let farewell = bailiwick_tui::run(workspace, resumed.as_deref(), args.model.options()?)?;
     if let Some(session) = farewell.resumable {
-        front::print(&format!("\nTo go on: bailiwick --resume {session}\n"));
+        output::print(&format!("\nTo go on: bailiwick --resume {session}\n"));
     }
     Ok(if farewell.was_signalled { Exit::INTERRUPTED } else { Exit::DONE })
 }

@@ -4,14 +4,15 @@ use bailiwick_engine::{Finding, guard_warning};
 use bailiwick_text as text;
 use serde_json::json;
 
-use crate::front::{self, Exit};
+use crate::front::Exit;
+use crate::output;
 
 pub fn run(as_json: bool) -> anyhow::Result<Exit> {
     let findings = Finding::gather()?;
     let is_watching = findings.iter().any(|finding| finding.part == "watch" && finding.in_force);
     let mode = if is_watching { "watch" } else { "scan" };
     if as_json {
-        front::print_json(&json!({"guard": mode, "findings": findings}));
+        output::print_json(&json!({"guard": mode, "findings": findings}));
         return Ok(Exit::DONE);
     }
     let meaning = if is_watching { "scopes hold for every program" } else { "scopes are NOT enforced for commands" };
@@ -20,6 +21,6 @@ pub fn run(as_json: bool) -> anyhow::Result<Exit> {
         report += &format!("  {part:<7}{:<5}{}\n", if *in_force { "on" } else { "off" }, text::printable(evidence));
     }
     report.extend(guard_warning().map(|warning| format!("\n{warning}\n")));
-    front::print(&report);
+    output::print(&report);
     Ok(Exit::DONE)
 }

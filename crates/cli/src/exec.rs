@@ -15,8 +15,9 @@ use bailiwick_engine::{
 };
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::ask;
+use crate::external_agents::agent_parser;
 use crate::front::{self, Exit, Usage};
+use crate::{ask, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,9 +35,9 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// PROGRAM is a shell line of this connected agent
-    #[arg(long, hide = true, value_parser = crate::hosts::host(), requires = "workspace")]
-    host: Option<ExternalAgent>,
-    #[arg(long, hide = true, requires = "host")]
+    #[arg(long = "host", value_name = "HOST", hide = true, value_parser = agent_parser(), requires = "workspace")]
+    connected: Option<ExternalAgent>,
+    #[arg(long, hide = true, requires = "connected")]
     workspace: Option<PathBuf>,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -45,39 +46,28 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let Some((program, arguments)) = args.words.split_first() else { return Ok(Exit::USAGE) };
-    if let (Some(host), Some(root)) = (args.host, &args.workspace) {
-        return run_line(args, host, root);
+    if let (Some(agent), Some(root)) = (args.connected, &args.workspace) {
+        return run_line(args, agent, root);
     }
     let wrong_name = || Usage("An agent's name is one word, such as goose.".into());
     let named = args.agent.as_deref().map(|name| WrappedAgent::named(name).ok_or_else(wrong_name)).transpose()?;
     let session = match named.or_else(|| WrappedAgent::recognise(program)) {
-        Some(guest) => guest_session(args, guest)?,
-        None => front::session(
-            &front::workspace()?,
-            args.session.as_deref(),
-            front::answering(args.automatic()),
-            front::notices_only(),
-        )?,
+        Some(agent) => wrapped_session(args, agent)?,
+        None => front::script(args.session.as_deref(), args.yes)?,
     };
     let handshake =
         || args.intent.iter().try_for_each(|id| handshake::assign(&session, Assignment::Intent(id)).map(drop));
     let result = exec::run(&session, handshake, program, arguments, &std::env::current_dir()?);
     let exit = conclude(&session, &result, ask::has_terminal());
     if result.code == Some(Code::NoIntent) && args.intent.is_none() {
-        front::warn("From a shell, give --intent ID. `bailiwick intent list` shows them.");
+        output::warn("From a shell, give --intent ID. `bailiwick intent list` shows them.");
     }
     exit
 }
 
-impl Args {
-    fn automatic(&self) -> Automatic {
-        if self.yes { Automatic::Safe } else { Automatic::Nothing }
-    }
-}
-
 /// A session that leaves the terminal to the agent, and that `endings` interrupt.
 fn external_session(args: &Args, workspace: &Arc<Workspace>, endings: &[i32]) -> anyhow::Result<Arc<Session>> {
-    let answering = Answering { automatic: args.automatic(), waits: false };
+    let answering = Answering { automatic: if args.yes { Automatic::Safe } else { Automatic::Nothing }, waits: false };
     let listener = Box::new(|event: bailiwick_engine::Event| front::notices_only()(event.into()));
     let front = Frontend { answering, interrupt: Arc::default(), listener };
     for signal in endings {
@@ -88,33 +78,33 @@ fn external_session(args: &Args, workspace: &Arc<Workspace>, endings: &[i32]) ->
     Ok(session)
 }
 
-fn guest_session(args: &Args, guest: WrappedAgent) -> anyhow::Result<Arc<Session>> {
+fn wrapped_session(args: &Args, agent: WrappedAgent) -> anyhow::Result<Arc<Session>> {
     let workspace = front::workspace()?;
-    workspace.notices().iter().for_each(|notice| front::warn(notice));
+    workspace.notices().iter().for_each(|notice| output::warn(notice));
     let endings: &[i32] = if io::stdin().is_terminal() {
         // The terminal sends these to the agent too, which gives them its own meaning.
         for signal in [SIGINT, SIGQUIT] {
             signal_hook::flag::register(signal, Arc::default())?;
         }
-        front::warn(&guest.welcome(args.intent.is_some() || args.session.is_some()));
+        output::warn(&agent.welcome(args.intent.is_some() || args.session.is_some()));
         &[SIGTERM, SIGHUP]
     } else {
         &[SIGTERM, SIGHUP, SIGINT]
     };
     let session = external_session(args, &workspace, endings)?;
-    wrapped_agent::set(&session, guest);
+    wrapped_agent::set(&session, agent);
     Ok(session)
 }
 
 /// What a hook has put in the place of an agent's command line.
-fn run_line(args: &Args, host: ExternalAgent, root: &std::path::Path) -> anyhow::Result<Exit> {
+fn run_line(args: &Args, agent: ExternalAgent, root: &std::path::Path) -> anyhow::Result<Exit> {
     let [line] = &args.words[..] else { bail!(Usage("--host takes one shell line.".into())) };
     let (dirs, folder) = (Dirs::from_env()?, std::env::current_dir().context("The current folder is gone.")?);
     let session = open_workspace(root, dirs.clone())
         .map_err(Into::into)
         .and_then(|workspace| external_session(args, &workspace, &[SIGTERM, SIGHUP, SIGINT]));
     let session = session.map_err(|cause| {
-        let (title, state) = (host.title(), dirs.state.display());
+        let (title, state) = (agent.title(), dirs.state.display());
         anyhow::anyhow!(
             "{cause}\nThe command did not run. If {title} has its sandbox on, the person must let it write to {state}."
         )
@@ -128,13 +118,13 @@ fn run_line(args: &Args, host: ExternalAgent, root: &std::path::Path) -> anyhow:
 fn conclude(session: &Session, result: &CommandResult, tells_all: bool) -> anyhow::Result<Exit> {
     let refusal = result.code.filter(|code| *code != Code::ToolError).map(|code| format!("{}: ", code.as_str()));
     let Some(status) = result.datum("exit_code").as_u64() else {
-        front::warn(&format!("{}{}", refusal.unwrap_or_default(), result.text()));
+        output::warn(&format!("{}{}", refusal.unwrap_or_default(), result.text()));
         return Ok(Exit::of(session, result));
     };
     // A script that reads the error stream hears from bailiwick only when something went wrong.
     let report = result.datum("report").as_str().unwrap_or_default();
     if !report.is_empty() && (!result.success || result.datum("warns") == true || tells_all) {
-        front::warn(&format!("{}{report}", refusal.unwrap_or_default()));
+        output::warn(&format!("{}{report}", refusal.unwrap_or_default()));
     }
     Ok(if status == 0 { Exit::of(session, result) } else { Exit(status as u8) })
 }

@@ -3,18 +3,14 @@
 use std::path::Path;
 
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::integrations::extensions::{
-    EXTENSION_INSTALL, EXTENSION_REMOVE, EXTENSION_SEARCH, EXTENSION_UPDATE, EXTENSIONS,
+use bailiwick_engine::commands::{
+    EXTENSION_INSTALL, EXTENSION_REMOVE, EXTENSION_SEARCH, EXTENSION_UPDATE, EXTENSIONS, MARKETPLACE_ADD,
+    MARKETPLACE_REMOVE, MARKETPLACE_UPDATE,
 };
-use bailiwick_engine::commands::integrations::marketplaces::{MARKETPLACE_ADD, MARKETPLACE_REMOVE, MARKETPLACE_UPDATE};
-use bailiwick_engine::{Automatic, Caller};
-use bailiwick_text as text;
 use serde_json::json;
 
-use crate::args::Listing;
-use crate::ask;
-use crate::front::{self, Exit};
+use crate::front::{self, Exit, Listing};
+use crate::{ask, output};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -95,17 +91,11 @@ impl Bring {
     /// With nobody to ask, it shows what it would install.
     fn run(self, command: &Command) -> anyhow::Result<Exit> {
         let dry_run = self.dry_run || !(self.yes || ask::has_terminal());
-        let answering = front::answering(if self.yes { Automatic::Risky } else { Automatic::Nothing });
-        let session = front::session(&front::workspace()?, None, answering, front::notices_only())?;
-        let result =
-            BUS.call(&session, Caller::Person, command.id, json!({"extension": self.name, "dry_run": dry_run}));
-        if !result.success {
-            front::warn(result.text());
-            return Ok(Exit::of(&session, &result));
-        }
-        let unseen = result.datum("contents").as_str().filter(|_| self.yes).unwrap_or_default();
-        front::print(&format!("{}\n", text::printable(&format!("{unseen}{}", result.text())).trim_end()));
-        let is_unconfirmed = dry_run && !self.dry_run && result.datum("changes") == true;
-        Ok(if is_unconfirmed { crate::history::unconfirmed() } else { Exit::DONE })
+        front::call(&front::person(self.yes)?, command, json!({"extension": self.name, "dry_run": dry_run}), |result| {
+            let unseen = result.datum("contents").as_str().filter(|_| self.yes).unwrap_or_default();
+            output::print_line(&format!("{unseen}{}", result.text()));
+            let is_unconfirmed = dry_run && !self.dry_run && result.datum("changes") == true;
+            Ok(if is_unconfirmed { crate::history::unconfirmed() } else { Exit::DONE })
+        })
     }
 }

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{anyhow, bail};
 use bailiwick_agent::fleet::{self, Event, Fleet, Report, Settings};
 use bailiwick_agent::{Ending, Event as AgentEvent, Options, Pool, StopReason};
-use bailiwick_engine::commands::agents::fleet::FLEET;
+use bailiwick_engine::commands::FLEET;
 use bailiwick_engine::fleet::{MAX_JOBS, Row, State, table};
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Event as CallEvent, Frontend, Session, Workspace};
+use bailiwick_engine::{Event as CallEvent, Session, Workspace, locked};
 use bailiwick_text as text;
 use serde_json::json;
 
 use crate::ask::Asker;
-use crate::front::{self, Exit, Style, Usage};
+use crate::front::{self, Exit, Usage};
+use crate::output::{self, Style};
 use crate::run::{self, ApprovalArgs, ModelArgs};
 use crate::{chat, progress};
 
@@ -73,23 +74,23 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let message = if success && agents.is_empty() { NOTHING_OPEN.to_owned() } else { message };
     if args.json {
         let done = json!({"type": "done", "success": success, "reason": reason, "message": message, "agents": agents, "spent": spent});
-        front::print_json(&done);
+        output::print_json(&done);
     } else if !agents.is_empty() {
-        front::print(&format!("{}\n", text::printable(&table(&agents).join("\n"))));
+        output::print(&format!("{}\n", text::printable(&table(&agents).join("\n"))));
         let done = agents.iter().filter(|agent| agent.state == State::Done).count();
-        front::print(&format!("\n{done} of {} done. {}\n", agents.len(), progress::describe(spent)));
+        output::print(&format!("\n{done} of {} done. {}\n", agents.len(), progress::describe(spent)));
     } else if success {
-        front::print(&format!("{message}\n"));
+        output::print(&format!("{message}\n"));
     }
     if !success {
-        front::warn(&message);
+        output::warn(&message);
     }
     Ok(exit)
 }
 
 fn work(args: &Args, has_screen: bool, account: &mut Account) -> anyhow::Result<Ending> {
     let workspace = front::workspace()?;
-    workspace.notices().iter().for_each(|notice| front::warn(notice));
+    workspace.notices().iter().for_each(|notice| output::warn(notice));
     let options = args.model.options()?;
     account.pool = Some(Pool::new(&workspace, options.max_cost));
     let mut settings = Settings {
@@ -113,7 +114,7 @@ fn work(args: &Args, has_screen: bool, account: &mut Account) -> anyhow::Result<
     let Some(fleet) = Fleet::prepare(&workspace, settings, listener)? else { return Ok(Ending::Done) };
     let warning = Vec::from_iter(notices.all().iter().cloned()).join(" ");
     let report = if has_screen { run_under_board(fleet, &workspace, &interrupt, &warning)? } else { fleet.run()? };
-    notices.all().iter().for_each(|notice| front::warn(notice));
+    notices.all().iter().for_each(|notice| output::warn(notice));
     let ending = if interrupt.load(Ordering::Relaxed) { Ending::Interrupted } else { ending(&report) };
     account.agents = report.agents;
     Ok(ending)
@@ -129,7 +130,7 @@ fn run_under_board(
     if let Err(error) = bailiwick_tui::follow_fleet(workspace, interrupt, warning, &|| working.is_finished()) {
         // Nobody could answer or stop its agents any more.
         interrupt.store(true, Ordering::Relaxed);
-        front::warn(&format!("The terminal failed, so the fleet stops: {error}"));
+        output::warn(&format!("The terminal failed, so the fleet stops: {error}"));
     }
     Ok(working.join().map_err(|_| anyhow!("The fleet crashed. Please report this as a bug."))??)
 }
@@ -144,13 +145,8 @@ fn plan(
         bail!(Usage("The goal is empty. Say what to do, as in: bailiwick fleet --plan \"add CSV export\"".into()));
     }
     intents::all(workspace)?;
-    let (listener, asker) = (run::listener(as_json), Asker::new(Arc::clone(workspace)));
-    let hears = Arc::clone(&listener);
-    let hears = Box::new(move |event: CallEvent| {
-        hears(event.into());
-        asker.hear(event);
-    });
-    let front = Frontend { answering: settings.answering, interrupt: Arc::clone(&settings.interrupt), listener: hears };
+    let listener = run::listener(as_json);
+    let front = front::asking(workspace, settings.answering, Arc::clone(&settings.interrupt), Arc::clone(&listener));
     Ok(fleet::plan(&Session::open(workspace, None, front)?, goal, &settings.options, listener)?)
 }
 
@@ -177,7 +173,7 @@ struct Notices(Mutex<BTreeSet<String>>);
 
 impl Notices {
     fn all(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     /// Prints nothing, since the board has the screen.
@@ -197,9 +193,9 @@ fn listener(workspace: &Arc<Workspace>, as_json: bool) -> fleet::Listener {
     Arc::new(move |event| {
         let is_new = |text: &str| noticed.all().insert(text.to_owned());
         match event {
-            _ if as_json => front::print_json(&event),
-            Event::Agent { event: AgentEvent::Notice { text }, .. } if is_new(text) => front::warn(text),
-            event => line(event).iter().for_each(|line| front::print_aside(&format!("{line}\n"))),
+            _ if as_json => output::print_json(&event),
+            Event::Agent { event: AgentEvent::Notice { text }, .. } if is_new(text) => output::warn(text),
+            event => line(event).iter().for_each(|line| output::print_aside(&format!("{line}\n"))),
         }
         match event {
             Event::Agent { event: AgentEvent::Approval { approval }, .. } => asker.hear(CallEvent::Asking(approval)),

@@ -1,6 +1,6 @@
 //! What all subcommands share: the workspace, signals, printing and exit statuses.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -11,11 +11,11 @@ use bailiwick_engine::commands::BUS;
 use bailiwick_engine::{
     Answering, Automatic, Caller, CommandResult, Dirs, Frontend, Session, Workspace, open_workspace,
 };
-use bailiwick_text as text;
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::ask::{self, Asker};
+use crate::output;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Exit(pub u8);
@@ -70,12 +70,7 @@ pub fn session(
 ) -> anyhow::Result<Arc<Session>> {
     let interrupt = interrupt()?;
     workspace.notices().iter().for_each(|text| listener(Event::Notice { text }));
-    let asker = Asker::new(Arc::clone(workspace));
-    let listener = Box::new(move |event: bailiwick_engine::Event| {
-        listener(event.into());
-        asker.hear(event);
-    });
-    let session = Session::open(workspace, name, Frontend { answering, interrupt, listener })?;
+    let session = Session::open(workspace, name, asking(workspace, answering, interrupt, listener))?;
     bailiwick_agent::allow_spawning(&session, &Options { dir: workspace.root().to_owned(), ..Options::default() });
     Ok(session)
 }
@@ -84,71 +79,66 @@ pub fn session(
 pub fn notices_only() -> Listener {
     Arc::new(|event| {
         if let Event::Notice { text } = event {
-            warn(text);
+            output::warn(text);
         }
     })
 }
 
 /// Makes one call as the person, and prints its text, or its data as JSON.
 pub fn as_person(command: &Command, args: Value, as_json: bool) -> anyhow::Result<Exit> {
-    let session = session(&workspace()?, None, answering(Automatic::Nothing), notices_only())?;
-    let result = BUS.call(&session, Caller::Person, command.id, args);
-    match &result.data {
-        _ if !result.success => warn(result.text()),
-        Some(data) if as_json => print_json(data),
-        _ => print(&format!("{}\n", text::printable(result.text()).trim_end())),
-    }
-    Ok(Exit::of(&session, &result))
-}
-
-/// A reader that has gone away is no reason to fail.
-pub fn print(text: &str) {
-    let mut stdout = io::stdout().lock();
-    let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
-}
-
-pub fn print_aside(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
-}
-
-/// One line. JSON lets some control characters through, which a terminal would obey.
-pub fn print_json(value: &impl serde::Serialize) {
-    let json = serde_json::to_string(value).unwrap_or_default();
-    let mut line = String::with_capacity(json.len() + 1);
-    for char in json.chars() {
-        if char.is_control() { line += &format!("\\u{:04x}", u32::from(char)) } else { line.push(char) }
-    }
-    print(&(line + "\n"));
-}
-
-pub fn warn(message: &str) {
-    print_aside(&format!("bailiwick: {}\n", text::printable(message).trim_end()));
-}
-
-#[derive(Clone, Copy)]
-pub enum Style {
-    Bold = 1,
-    Dim = 2,
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
-}
-
-impl Style {
-    /// `text` for the error stream, in the terminal's own colours where they are wanted.
-    pub fn paint(self, text: &str) -> String {
-        let is_plain = !io::stderr().is_terminal()
-            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        if is_plain { text.to_owned() } else { format!("\x1b[{}m{text}\x1b[0m", self as u8) }
-    }
-
-    /// A line of a diff in its colour.
-    pub fn paint_diff(line: &str) -> String {
-        match line.as_bytes().first() {
-            Some(b'+') => Self::Green.paint(line),
-            Some(b'-') => Self::Red.paint(line),
-            _ => line.to_owned(),
+    call(&person(false)?, command, args, |result| {
+        match &result.data {
+            Some(data) if as_json => output::print_json(data),
+            _ => output::print_line(result.text()),
         }
+        Ok(Exit::DONE)
+    })
+}
+
+/// The person's session. `yes` approves whatever it is asked, risky or not.
+pub fn person(yes: bool) -> anyhow::Result<Arc<Session>> {
+    session(&workspace()?, None, answering(if yes { Automatic::Risky } else { Automatic::Nothing }), notices_only())
+}
+
+/// Makes a call of the person's. A success goes to `show`, and a failure to the error stream.
+pub fn call(
+    person: &Arc<Session>,
+    command: &Command,
+    args: Value,
+    show: impl FnOnce(&CommandResult) -> anyhow::Result<Exit>,
+) -> anyhow::Result<Exit> {
+    let result = BUS.call(person, Caller::Person, command.id, args);
+    if result.success {
+        return show(&result);
     }
+    output::warn(result.text());
+    Ok(Exit::of(person, &result))
+}
+
+#[derive(clap::Args)]
+pub struct Listing {
+    pub name: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+/// Tells `listener` of each event, and puts the questions on the terminal.
+pub fn asking(
+    workspace: &Arc<Workspace>,
+    answering: Answering,
+    interrupt: Arc<AtomicBool>,
+    listener: Listener,
+) -> Frontend {
+    let asker = Asker::new(Arc::clone(workspace));
+    let listener = Box::new(move |event: bailiwick_engine::Event| {
+        listener(event.into());
+        asker.hear(event);
+    });
+    Frontend { answering, interrupt, listener }
+}
+
+/// The session of a script. `yes` approves what is not risky.
+pub fn script(name: Option<&str>, yes: bool) -> anyhow::Result<Arc<Session>> {
+    session(&workspace()?, name, answering(if yes { Automatic::Safe } else { Automatic::Nothing }), notices_only())
 }

@@ -1,7 +1,7 @@
 //! `bailiwick intent`.
 
 use anyhow::{Context, bail};
-use bailiwick_engine::commands::intents::manage::{INTENT_DONE, INTENT_EDIT, INTENT_LIST, INTENT_NEW, INTENT_SHOW};
+use bailiwick_engine::commands::{INTENT_DONE, INTENT_EDIT, INTENT_LIST, INTENT_NEW, INTENT_SHOW};
 use bailiwick_engine::workspace::intents;
 use serde::Serialize;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! `bailiwick kept`: backups of ignored files, and new files that the guard set aside.
 
-use bailiwick_engine::commands::files::kept_files::{KEPT_FILES, RESTORE_KEPT};
+use bailiwick_engine::commands::{KEPT_FILES, RESTORE_KEPT};
 use serde_json::json;
 
 use crate::front::{self, Exit};

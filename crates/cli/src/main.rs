@@ -9,12 +9,13 @@ mod chat;
 mod doctor;
 mod exec;
 mod extension;
+mod external_agents;
 mod fleet;
 mod front;
 mod history;
-mod hosts;
 mod intent;
 mod kept;
+mod output;
 mod packaging;
 mod progress;
 mod run;
@@ -23,19 +24,17 @@ mod serve;
 
 use std::process::ExitCode;
 
-use bailiwick_engine::commands::agents::personas::AGENTS;
-use bailiwick_engine::commands::integrations::skills::SKILLS;
-use bailiwick_engine::commands::setup::trust::TRUST;
 use serde_json::json;
 
-use args::{Cli, Command, Listing};
-use front::{Exit, Usage};
+use args::{Cli, Command};
+use bailiwick_engine::commands::{AGENTS, SKILLS, TRUST};
+use front::{Exit, Listing, Usage};
 
 fn main() -> ExitCode {
     bailiwick_engine::stand_in_for_git();
     let cli = Cli::read();
     let exit = cli.command.map_or_else(|| chat::run(&cli.chat), dispatch).unwrap_or_else(|error| {
-        front::warn(&error.to_string());
+        output::warn(&error.to_string());
         if error.is::<Usage>() { Exit::USAGE } else { Exit::FAILED }
     });
     ExitCode::from(exit.0)
@@ -51,7 +50,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Intent(args) => intent::run(args),
         Command::Schedule(args) => schedule::run(args),
         Command::History(args) => history::run(args),
-        Command::Hosts(args) => hosts::run(args),
+        Command::ExternalAgents(args) => external_agents::run(args),
         Command::Approvals(args) => approvals::run(args),
         Command::Agents(Listing { name, json }) => front::as_person(&AGENTS, json!({"name": name}), json),
         Command::Skills(Listing { name, json }) => front::as_person(&SKILLS, json!({"name": name}), json),

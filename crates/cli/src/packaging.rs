@@ -6,23 +6,24 @@ use anyhow::anyhow;
 use clap::CommandFactory;
 
 use crate::args::Cli;
-use crate::front::{self, Exit};
+use crate::front::Exit;
+use crate::output;
 
 pub fn completions(shell: clap_complete::Shell) -> Exit {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "bailiwick", &mut script);
-    front::print(&String::from_utf8_lossy(&script));
+    output::print(&String::from_utf8_lossy(&script));
     Exit::DONE
 }
 
 pub fn manual(folder: &Path) -> anyhow::Result<Exit> {
     let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
     written.map_err(|cause| anyhow!("Cannot write to {}: {cause}. Name a folder of your own.", folder.display()))?;
-    front::print(&format!("Wrote bailiwick.1, and a page for each subcommand, to {}.\n", folder.display()));
+    output::print(&format!("Wrote bailiwick.1, and a page for each subcommand, to {}.\n", folder.display()));
     Ok(Exit::DONE)
 }
 
 pub fn licences() -> Exit {
-    front::print(&bailiwick_tui::licences());
+    output::print(&bailiwick_tui::licences());
     Exit::DONE
 }

@@ -1,11 +1,11 @@
 //! A run as a person reads it: the model's words on standard output, and what it does on the error stream.
 
 use bailiwick_agent::{Event, Spent};
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
+use bailiwick_engine::commands::COMPLETE_INTENT;
 use bailiwick_engine::{CommandResult, FileEdit, IntentScope, Profile, ResultView, subject};
 use bailiwick_text as text;
 
-use crate::front::{self, Style};
+use crate::output::{self, Style};
 
 const DIFF_LINES: usize = 40;
 const ERROR_LINES: usize = 8;
@@ -29,7 +29,7 @@ impl Progress {
             Event::Text { text } => {
                 let text = text::printable(text);
                 self.is_mid_line = if text.is_empty() { self.is_mid_line } else { !text.ends_with('\n') };
-                front::print(&text);
+                output::print(&text);
             }
             Event::Reasoning { .. } if !std::mem::replace(&mut self.is_thinking, true) => {
                 self.line(Style::Dim, "Thinking…")
@@ -62,7 +62,7 @@ impl Progress {
             }
             Event::Done { message, session, spent, .. } => {
                 self.end_text();
-                front::warn(message);
+                output::warn(message);
                 if let Some(session) = session {
                     self.line(Style::Dim, &format!("{} To go on: bailiwick run --resume {session}", describe(spent)));
                 }
@@ -112,7 +112,7 @@ impl Progress {
             }
             ResultView::Edit(FileEdit { diff, .. }) => {
                 let lines = diff.lines().take(DIFF_LINES).map(|line| text::printable(&text::clip(line, 300)));
-                lines.for_each(|line| front::print_aside(&format!("  {}\n", Style::paint_diff(&line))));
+                lines.for_each(|line| output::print_aside(&format!("  {}\n", Style::paint_diff(&line))));
                 if let more @ 1.. = diff.lines().count().saturating_sub(DIFF_LINES) {
                     self.line(Style::Dim, &format!("  … {} more", text::counted(more, "line")));
                 }
@@ -128,12 +128,12 @@ impl Progress {
 
     fn line(&mut self, style: Style, text: &str) {
         self.end_text();
-        front::print_aside(&format!("{}\n", style.paint(&text::printable(text))));
+        output::print_aside(&format!("{}\n", style.paint(&text::printable(text))));
     }
 
     fn end_text(&mut self) {
         if std::mem::take(&mut self.is_mid_line) {
-            front::print("\n");
+            output::print("\n");
         }
     }
 }

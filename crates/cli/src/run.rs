@@ -1,17 +1,18 @@
 //! `bailiwick run`: one task, from the handshake to the checks.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, bail};
 use bailiwick_agent::{Agent, Ending, Event, Listener, Options, Spent, StopReason};
 use bailiwick_engine::features::library::prompts;
-use bailiwick_engine::session::handshake;
+use bailiwick_engine::session::{conversations, handshake};
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Answering, Assignment, Automatic, Profile, Refusal, Session, Workspace, features};
+use bailiwick_engine::{Answering, Assignment, Automatic, Profile, Refusal, Session, Workspace, features, locked};
 use bailiwick_text as text;
 use clap::ValueEnum;
 
-use crate::front::{self, Exit, Style, Usage};
+use crate::front::{self, Exit, Usage};
+use crate::output::{self, Style};
 use crate::progress::Progress;
 
 #[derive(clap::Args)]
@@ -122,8 +123,8 @@ struct Account {
 pub fn listener(as_json: bool) -> Listener {
     let progress = Mutex::new(Progress::default());
     match as_json {
-        true => Arc::new(|event| front::print_json(&event)),
-        false => Arc::new(move |event| progress.lock().unwrap_or_else(PoisonError::into_inner).show(event)),
+        true => Arc::new(|event| output::print_json(&event)),
+        false => Arc::new(move |event| locked(&progress).show(event)),
     }
 }
 
@@ -149,32 +150,32 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let (success, session) = (exit == Exit::DONE, account.resumable.as_deref());
     listener(Event::Done { success, reason, message: &message, session, spent: account.spent });
     if args.json && !success {
-        front::warn(&message);
+        output::warn(&message);
     }
     if let Some(id) = account.to_review.filter(|_| success && !args.json) {
         let next = format!("Next: bailiwick diff {}, then commit or undo.", text::one_line(&id, 80));
-        front::print_aside(&format!("{}\n", Style::Dim.paint(&next)));
+        output::print_aside(&format!("{}\n", Style::Dim.paint(&next)));
     }
     Ok(exit)
 }
 
 pub fn list_sessions(as_json: bool) -> anyhow::Result<Exit> {
-    let sessions = bailiwick_agent::conversations(&*front::workspace()?)?;
+    let sessions = conversations::list(&*front::workspace()?)?;
     if as_json {
-        front::print_json(&sessions);
+        output::print_json(&sessions);
     } else if sessions.is_empty() {
-        front::print("No conversations here yet. `bailiwick run \"TASK\"` starts one.\n");
+        output::print("No conversations here yet. `bailiwick run \"TASK\"` starts one.\n");
     } else {
         sessions
             .iter()
-            .for_each(|listed| front::print(&format!("{}  {}  {}\n", listed.id, listed.updated_at, listed.title)));
+            .for_each(|listed| output::print(&format!("{}  {}  {}\n", listed.id, listed.updated_at, listed.title)));
     }
     Ok(Exit::DONE)
 }
 
 /// The id of the conversation `wanted`, or of the latest.
 pub fn conversation(workspace: &Workspace, wanted: Option<&str>) -> anyhow::Result<String> {
-    let known = bailiwick_agent::conversations(workspace)?;
+    let known = conversations::list(workspace)?;
     let found = known.into_iter().map(|listed| listed.id).find(|id| wanted.is_none_or(|wanted| id == wanted));
     let which = wanted.map(|wanted| format!(" \"{}\"", text::one_line(wanted, 80))).unwrap_or_default();
     found.with_context(|| format!("There is no session{which} to resume here. `bailiwick sessions` lists them."))

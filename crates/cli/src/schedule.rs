@@ -1,10 +1,11 @@
 //! `bailiwick schedule`.
 
-use bailiwick_engine::commands::agents::schedules::{SCHEDULE_ADD, SCHEDULE_LIST, SCHEDULE_REMOVE};
+use bailiwick_engine::commands::{SCHEDULE_ADD, SCHEDULE_LIST, SCHEDULE_REMOVE};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::front::{self, Exit};
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -84,9 +85,9 @@ fn run_due(as_json: bool) -> anyhow::Result<Exit> {
     let mut exit = Exit::DONE;
     for run in bailiwick_agent::run_due(&workspace, &interrupt, &listener)? {
         match &run {
-            Ok(run) if as_json => front::print_json(run),
-            Ok(run) => front::print(&format!("Schedule {} {}\n", run.schedule, run.summary())),
-            Err(error) => front::warn(&error.to_string()),
+            Ok(run) if as_json => output::print_json(run),
+            Ok(run) => output::print(&format!("Schedule {} {}\n", run.schedule, run.summary())),
+            Err(error) => output::warn(&error.to_string()),
         }
         exit = match run.as_ref().map(|run| run.outcome.as_str()) {
             Ok("done") => exit,

@@ -7,6 +7,7 @@ use bailiwick_hub::{Server, Settings};
 use serde_json::json;
 
 use crate::front::{self, Exit};
+use crate::output;
 use crate::run::ModelArgs;
 
 #[derive(clap::Args)]
@@ -32,18 +33,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let workspace = front::workspace()?;
-    workspace.notices().iter().for_each(|notice| front::warn(notice));
+    workspace.notices().iter().for_each(|notice| output::warn(notice));
     let settings = Settings {
         host: args.host,
         port: args.port,
         other_hosts: args.allow_host.clone(),
         options: args.model.options()?,
-        report: Box::new(front::warn),
+        report: Box::new(output::warn),
     };
     let server = Server::bind(workspace, settings, front::interrupt()?)?;
     announce(&server.url(), &server.new_token()?, args.json);
     if !args.host.is_loopback() {
-        front::warn("Other machines can reach the hub, without encryption. An SSH tunnel to loopback is safer.");
+        output::warn("Other machines can reach the hub, without encryption. An SSH tunnel to loopback is safer.");
     }
     if args.open {
         open_browser(server.one_time_link()?);
@@ -54,9 +55,9 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 
 fn announce(url: &str, token: &str, as_json: bool) {
     if as_json {
-        return front::print_json(&json!({"url": url, "token": token}));
+        return output::print_json(&json!({"url": url, "token": token}));
     }
-    front::print(&format!("Page:   {url}/#token={token}\nAPI:    {url}\nToken:  {token}\n\nCtrl+C stops the hub.\n"));
+    output::print(&format!("Page:   {url}/#token={token}\nAPI:    {url}\nToken:  {token}\n\nCtrl+C stops the hub.\n"));
 }
 
 fn open_browser(link: String) {
@@ -66,7 +67,7 @@ fn open_browser(link: String) {
         let mut opener = Command::new(&program);
         let opened = opener.arg(link).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
         if !opened.is_ok_and(|status| status.success()) {
-            front::warn(&format!("{program} could not open a browser. Open the link yourself, or set $BROWSER."));
+            output::warn(&format!("{program} could not open a browser. Open the link yourself, or set $BROWSER."));
         }
     });
 }

@@ -7,12 +7,6 @@ use std::path::{Path, PathBuf};
 /// The crates whose `lib.rs` lists its modules from the top.
 const LAYERED: [&str; 3] = ["agent", "engine", "hub"];
 const MAX_LAYERS: usize = 12;
-/// Each is filled by one module of the agent crate, and the engine, which lies below it, reads them in one file.
-const FILLED_BY_THE_AGENT: [(&str, &str); 3] = [
-    ("conversations", "agent/src/conversation/"),
-    ("messages", "agent/src/conversation/"),
-    ("steering", "agent/src/inbox.rs"),
-];
 
 /// Each file's text without its comments, by its path below `crates/`.
 type Sources = BTreeMap<String, String>;
@@ -37,6 +31,7 @@ fn each_kind_of_fault_is_found() {
         ("agent/src/budget.rs", "use crate::agent::Agent;", "lies above"),
         ("hub/src/workspace.rs", "use crate::chat::Chat;", "lies above"),
         ("agent/src/task.rs", "\"DELETE FROM steering\"", "table steering"),
+        ("agent/src/conversation/mod.rs", "\"SELECT 1 FROM conversations\"", "table conversations"),
         ("hub/src/lib.rs", "\"SELECT * FROM jobs\"", "table jobs"),
         ("engine/src/run/jobs.rs", "\"DELETE FROM messages\"", "table messages"),
     ] {
@@ -76,10 +71,7 @@ fn faults(sources: &Sources) -> Vec<String> {
     }
     let schema: String = files(&crates().join("store/migrations")).iter().flat_map(fs::read_to_string).collect();
     for table in words_after(&schema, &["TABLE ", "VIEW "]) {
-        let mut files = holders.remove(&table).unwrap_or_default();
-        files.retain(|file| {
-            !FILLED_BY_THE_AGENT.iter().any(|(filled, owner)| table == *filled && file.starts_with(owner))
-        });
+        let files = holders.remove(&table).unwrap_or_default();
         faults.extend((files.len() > 1).then(|| format!("the table {table} is in the SQL of {files:?}")));
     }
     faults

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
+use bailiwick_engine::locked;
 use bailiwick_store::Hash;
 
-use crate::lock::locked;
 use crate::problem::{Answer, Problem};
 
 const TICKET_LIFE: Duration = Duration::from_secs(120);

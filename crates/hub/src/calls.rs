@@ -5,9 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use bailiwick_engine::{Approval, CommandResult, Event, Frontend, Session, features};
+use bailiwick_engine::{Approval, CommandResult, Event, Frontend, Session, features, locked};
 
-use crate::lock::locked;
 use crate::problem::{Answer, Problem};
 use crate::workspace::OpenWorkspace;
 

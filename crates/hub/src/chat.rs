@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use bailiwick_agent::{Ending, Error, Event, Inbox, Listener, Mail, Options, Runner, Worker};
-use bailiwick_engine::features;
-use bailiwick_engine::session::conversations;
+use bailiwick_agent::{Ending, Error, Event, Listener, Options, Runner, Worker};
+use bailiwick_engine::session::inbox;
+use bailiwick_engine::{Inbox, Mail, features, locked};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::lock::locked;
 use crate::problem::{Answer, Problem};
 use crate::shell::Shell;
 use crate::workspace::OpenWorkspace;
@@ -193,7 +192,7 @@ impl Chat {
             agent.take_notes()?;
             let wants_compacting = std::mem::take(&mut locked(&self.state).wants_compacting);
             let mut ending = if wants_compacting { agent.compact_now()? } else { Ending::Done };
-            if ending != Ending::Interrupted && wants_answer && conversations::has_steering(&session) {
+            if ending != Ending::Interrupted && wants_answer && inbox::has_words(&session) {
                 ending = agent.chat()?;
                 agent.take_notes()?;
             }

@@ -3,22 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use bailiwick_agent::{Agent, Mail, Options, transcript};
+use bailiwick_agent::{Agent, Options};
 use bailiwick_engine::call::{Directive, Kind, Surface};
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::agents::fleet::{AGENT_STEER, AGENT_STOP};
-use bailiwick_engine::commands::agents::fleet_start::FLEET_START;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
-use bailiwick_engine::commands::shell::own_command::SHELL;
+use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, BUS, EXECUTE_COMMAND, FLEET_START, SHELL};
 use bailiwick_engine::palette::Invocation;
-use bailiwick_engine::{Caller, Code, CommandResult, Event, Session, features, open_workspace};
+use bailiwick_engine::session::running;
+use bailiwick_engine::{Caller, Code, CommandResult, Event, Frontend, Mail, Session, features, open_workspace};
 use serde_json::json;
 
 use crate::calls::Call;
 use crate::chat::Chat;
 use crate::hub::Hub;
 use crate::problem::{Answer, Problem};
-use crate::workspace::{OpenWorkspace, unattended};
+use crate::workspace::OpenWorkspace;
 
 /// Starts the call in `conversation`, or outside any.
 pub fn start(
@@ -75,7 +72,7 @@ fn start_shell(
         return Err(Problem::conflict("Your last ! command still runs. Wait for it, or stop it."));
     }
     // Another process's conversation cannot be written to, so its agent hears of the command as news.
-    let is_own = !is_driven_elsewhere(hub, workspace, &chat.id)?;
+    let is_own = !is_driven_elsewhere(hub, workspace, &chat.id);
     let (watching, id) = (Arc::clone(&chat), chat.id.clone());
     let hear = move |event: Event| {
         if matches!(event, Event::Terminal(bytes) if watching.shell.push(bytes)) {
@@ -95,10 +92,10 @@ fn start_shell(
     hub.calls.start(workspace, is_own.then_some(&id), hear, work)
 }
 
-fn is_driven_elsewhere(hub: &Hub, workspace: &OpenWorkspace, conversation: &str) -> Answer<bool> {
+fn is_driven_elsewhere(hub: &Hub, workspace: &OpenWorkspace, conversation: &str) -> bool {
     let is_own = || hub.chats.known(workspace, conversation).is_some_and(|chat| chat.is_working());
     // Asked on both sides, since the hub's own agent may begin or end in between.
-    Ok(!is_own() && transcript::read(&workspace.current(), conversation, (0, 0), 0)?.is_held && !is_own())
+    !is_own() && running::is_running(&workspace.current(), conversation) && !is_own()
 }
 
 struct Acting<'a> {
@@ -112,9 +109,9 @@ impl Acting<'_> {
     fn follow(&self, directive: Directive, result: &mut CommandResult) -> Answer<()> {
         let (answer, options) = (result.text().to_owned(), &self.workspace.options);
         match directive {
-            Directive::Ask if self.is_elsewhere()? => self.pass_on(AGENT_STEER.id, Some(&answer), result)?,
-            Directive::Interrupt if self.is_elsewhere()? => self.pass_on(AGENT_STOP.id, None, result)?,
-            Directive::Plan | Directive::Compact | Directive::Model if self.is_elsewhere()? => {
+            Directive::Ask if self.is_elsewhere() => self.pass_on(AGENT_STEER.id, Some(&answer), result)?,
+            Directive::Interrupt if self.is_elsewhere() => self.pass_on(AGENT_STOP.id, None, result)?,
+            Directive::Plan | Directive::Compact | Directive::Model if self.is_elsewhere() => {
                 return Err(Problem::conflict(
                     "Another process drives this conversation. Do that there, or start a new one.",
                 ));
@@ -157,8 +154,8 @@ impl Acting<'_> {
         Ok(())
     }
 
-    fn is_elsewhere(&self) -> Answer<bool> {
-        self.conversation.map_or(Ok(false), |id| is_driven_elsewhere(self.hub, self.workspace, id))
+    fn is_elsewhere(&self) -> bool {
+        self.conversation.is_some_and(|id| is_driven_elsewhere(self.hub, self.workspace, id))
     }
 
     fn required_conversation(&self) -> Answer<&str> {
@@ -177,7 +174,7 @@ impl Acting<'_> {
     }
 
     fn new_session(&self) -> Answer<Arc<Session>> {
-        Ok(bailiwick_engine::Session::open(&self.workspace.current(), None, unattended())?)
+        Ok(Session::open(&self.workspace.current(), None, Frontend::default())?)
     }
 
     fn pass_on(&self, command: &str, words: Option<&str>, result: &mut CommandResult) -> Answer<()> {

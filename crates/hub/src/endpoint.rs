@@ -46,9 +46,8 @@ pub struct Context {
 }
 
 /// What a handler may answer with.
-pub trait Reply: Send + 'static {
+pub trait Reply: IntoResponse + Send + 'static {
     fn describe(generator: &mut SchemaGenerator) -> (&'static str, Schema);
-    fn respond(self) -> Response;
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -94,7 +93,7 @@ async fn serve<I: Input, O: Reply>(hub: Arc<Hub>, request: Request, handle: Hand
     let work = tokio::task::spawn_blocking(move || {
         let (named, input) = parse(&parts, &body)?;
         let workspace = hub.workspace(named.as_deref())?;
-        handle(&Context { hub, workspace, parameter, headers: parts.headers }, input).map(Reply::respond)
+        handle(&Context { hub, workspace, parameter, headers: parts.headers }, input).map(IntoResponse::into_response)
     });
     work.await.map_err(|_| Problem::crashed())?
 }
@@ -129,19 +128,11 @@ impl<T: Serialize + JsonSchema + Send + 'static> Reply for Json<T> {
     fn describe(generator: &mut SchemaGenerator) -> (&'static str, Schema) {
         ("application/json", generator.subschema_for::<T>())
     }
-
-    fn respond(self) -> Response {
-        self.into_response()
-    }
 }
 
 impl Reply for String {
     fn describe(generator: &mut SchemaGenerator) -> (&'static str, Schema) {
         ("text/plain", generator.subschema_for::<Self>())
-    }
-
-    fn respond(self) -> Response {
-        self.into_response()
     }
 }
 
@@ -149,8 +140,10 @@ impl Reply for Stream {
     fn describe(generator: &mut SchemaGenerator) -> (&'static str, Schema) {
         ("text/event-stream", generator.subschema_for::<String>())
     }
+}
 
-    fn respond(self) -> Response {
+impl IntoResponse for Stream {
+    fn into_response(self) -> Response {
         let frames = futures_util::stream::unfold(self, |mut stream| async move {
             Some((Ok::<_, Infallible>(stream.next().await), stream))
         });

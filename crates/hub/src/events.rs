@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bailiwick_engine::locked;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::lock::locked;
 use crate::problem::{Answer, Problem};
 
 /// The field that names a workspace, in events and in requests.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bailiwick_agent::{Listener, Options};
 use bailiwick_engine::features::schedules;
-use bailiwick_engine::{Refusal, Workspace, open_workspace};
+use bailiwick_engine::{Refusal, Workspace, locked, open_workspace};
 use bailiwick_text as text;
 
 use crate::access::Access;
@@ -16,7 +16,6 @@ use crate::calls::Calls;
 use crate::chat::Chats;
 use crate::events::Events;
 use crate::indexes::Indexes;
-use crate::lock::locked;
 use crate::problem::{Answer, Problem};
 use crate::workspace::OpenWorkspace;
 

@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 
 use bailiwick_engine::call::Surface;
 use bailiwick_engine::palette::Index;
-use bailiwick_engine::{Refusal, Workspace, open_workspace};
+use bailiwick_engine::{Refusal, Workspace, locked, open_workspace};
 
-use crate::lock::locked;
 use crate::watcher::Marks;
 
 /// Git's authors, skills and other workspaces change without a mark.
@@ -62,7 +61,7 @@ impl Indexes {
 impl Built {
     fn new(workspace: Arc<Workspace>) -> Self {
         let (marks, began) = (Marks::of(&workspace), Instant::now());
-        let index = Arc::new(Index::build_for(Surface::Page, &workspace));
+        let index = Arc::new(Index::build(Surface::Page, &workspace));
         Self { index, workspace, marks, at: Instant::now(), took: began.elapsed(), is_being_replaced: false }
     }
 }

@@ -26,7 +26,6 @@ mod page;
 mod shell;
 mod watcher;
 
-mod lock;
 mod problem;
 
 pub use server::{Error, Server, Settings};

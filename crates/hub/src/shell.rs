@@ -5,12 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bailiwick_engine::run::terminal;
-use bailiwick_engine::{CommandResult, Session, Typing};
+use bailiwick_engine::{CommandResult, Session, Typing, locked};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::lock::locked;
 
 const SHOWN_BYTES: usize = 256 << 10;
 /// A command that outlives this many presses of Ctrl+C in a row is killed.

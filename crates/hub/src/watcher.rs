@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use bailiwick_agent::transcript;
 use bailiwick_engine::Workspace;
 use bailiwick_engine::features::lessons;
-use bailiwick_engine::session::{approvals, live, results};
+use bailiwick_engine::session::{approvals, conversations, live, results};
 use bailiwick_engine::workspace::intents;
 use serde_json::{Value, json};
 
@@ -38,7 +37,7 @@ pub struct Marks {
 
 impl Marks {
     pub fn of(workspace: &Workspace) -> Option<Self> {
-        let messages = transcript::newest_id(workspace).ok()?;
+        let messages = conversations::newest_id(workspace).ok()?;
         let (results, approvals) = (results::newest_id(workspace).ok()?, approvals::newest_id(workspace).ok()?);
         let changes = workspace.ledger().changes().newest_id().ok()?;
         let (intents, memory) = (Stamp::of(intents::file_of(workspace, None)), Stamp::of(&lessons::file(workspace)));
@@ -66,7 +65,7 @@ impl Watcher {
         let before = std::mem::replace(&mut self.marks, now);
         let mut sessions = self.streaming_sessions();
         if now.messages != before.messages {
-            sessions.extend(transcript::sessions_after(&self.workspace, before.messages).unwrap_or_default());
+            sessions.extend(conversations::sessions_after(&self.workspace, before.messages).unwrap_or_default());
         }
         sessions.iter().for_each(|session| publish("session", json!({"session": session})));
         if now.results != before.results {

@@ -5,11 +5,10 @@ use std::sync::{Arc, Mutex};
 use bailiwick_agent::Options;
 use bailiwick_engine::session::live;
 use bailiwick_engine::workspace::approval_wakeup;
-use bailiwick_engine::{Answering, ApprovalWakeup, Frontend, Refusal, Session, Workspace, open_workspace};
+use bailiwick_engine::{ApprovalWakeup, Frontend, Refusal, Session, Workspace, locked, open_workspace};
 use serde_json::Value;
 
 use crate::events::Events;
-use crate::lock::locked;
 use crate::watcher::{Stamp, Watcher};
 
 /// The session of the person's calls that belong to no conversation.
@@ -28,7 +27,7 @@ pub struct OpenWorkspace {
     watcher: Mutex<Watcher>,
     events: Arc<Events>,
     /// While it is there, other processes know that somebody may answer their questions.
-    doorbell: Mutex<Option<ApprovalWakeup>>,
+    wakeup: Mutex<Option<ApprovalWakeup>>,
 }
 
 impl OpenWorkspace {
@@ -47,7 +46,7 @@ impl OpenWorkspace {
             viewer: Mutex::new((settings_stamps(&workspace), viewer(&workspace)?)),
             watcher: Mutex::new(Watcher::new(open_workspace(workspace.root(), workspace.dirs().clone())?)),
             events: Arc::clone(events),
-            doorbell: Mutex::new(Some(approval_wakeup::listen(&workspace))),
+            wakeup: Mutex::new(Some(approval_wakeup::listen(&workspace))),
         }))
     }
 
@@ -72,8 +71,8 @@ impl OpenWorkspace {
     /// A session for one call of the person's, beside `conversation` if there is one.
     pub fn person(&self, conversation: Option<&str>, front: Frontend) -> Result<Arc<Session>, Refusal> {
         let session = match conversation {
-            Some(id) => bailiwick_engine::Session::open(&self.current(), Some(id), unattended())?.companion(front)?,
-            None => bailiwick_engine::Session::open(&self.current(), Some(HUB_SESSION), front)?,
+            Some(id) => Session::open(&self.current(), Some(id), Frontend::default())?.companion(front)?,
+            None => Session::open(&self.current(), Some(HUB_SESSION), front)?,
         };
         session.set_remote();
         Ok(session)
@@ -89,18 +88,13 @@ impl OpenWorkspace {
     }
 
     pub fn leave(&self) {
-        locked(&self.doorbell).take();
+        locked(&self.wakeup).take();
         live::stop_following(&self.current());
     }
 }
 
-/// For a session that only reads. Any question of its gets a no.
-pub fn unattended() -> Frontend {
-    Frontend { answering: Answering::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) }
-}
-
 fn viewer(workspace: &Arc<Workspace>) -> Result<Arc<Session>, Refusal> {
-    Session::open(workspace, Some(HUB_SESSION), unattended())
+    Session::open(workspace, Some(HUB_SESSION), Frontend::default())
 }
 
 fn settings_stamps(workspace: &Workspace) -> [Stamp; 2] {

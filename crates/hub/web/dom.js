@@ -3,17 +3,23 @@
 /** @typedef {Node | string | false | null | undefined} Single */
 /** @typedef {Single | Single[]} Child */
 
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
+
 /**
  * Attributes that are false or absent are left out, and `onNAME` adds a listener.
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} [attributes]
+ * @param {Tag | `${Tag}.${string}`} selector A tag with its classes, as in "p.muted".
+ * @param {Attributes | Child} [first] The attributes, if there are any.
  * @param {...Child} children
  * @returns {HTMLElementTagNameMap[Tag]}
  */
-export function h(tag, attributes = {}, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
+export function h(selector, first, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(/** @type {Tag} */ (tag));
+  if (classes.length) element.className = classes.join(" ");
+  const attributes = first?.constructor === Object ? first : null;
+  if (!attributes) children.unshift(/** @type {Child} */ (first));
+  for (const [name, value] of Object.entries(attributes ?? {})) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
     else if (value === true) element.setAttribute(name, "");
     else if (value || value === 0 || value === "") element.setAttribute(name, String(value));

@@ -14,9 +14,9 @@ import { lastStep } from "./words.js";
 
 export class Frame {
   main = h("main", { tabindex: -1 });
-  waiting = h("span", { class: "count" });
-  connection = h("span", { class: "connection", "data-state": "live" }, "Live");
-  banner = h("div", { class: "banner", role: "status" });
+  waiting = h("span.count");
+  connection = h("span.connection", { "data-state": "live" }, "Live");
+  banner = h("div.banner", { role: "status" });
 
   constructor() {
     const { id, guard, commands } = page.overview;
@@ -28,47 +28,37 @@ export class Frame {
         "a",
         { href: address(name), "data-view": name },
         icon(name),
-        h("span", {}, title),
+        h("span", title),
         name === "approvals" && this.waiting,
       ),
     );
     const key = commandOf("palette")?.keys[0];
     const brand = h(
-      "button",
-      { class: "brand", title: `${id}\nSwitch workspace`, onclick: () => openPalette("workspace") },
+      "button.brand",
+      { title: `${id}\nSwitch workspace`, onclick: () => openPalette("workspace") },
       h("img", { src: "/icon.svg", alt: "", width: 28, height: 28 }),
-      h("span", {}, h("strong", {}, lastStep(id)), h("small", {}, "bailiwick")),
+      h("span", h("strong", lastStep(id)), h("small", "bailiwick")),
     );
     const center = h(
-      "button",
-      { class: "center", onclick: () => openPalette() },
+      "button.center",
+      { onclick: () => openPalette() },
       icon("search"),
-      h("span", {}, "Command Center"),
+      h("span", "Command Center"),
       key && keycaps(key),
     );
     const status = h(
-      "div",
-      { class: "status" },
+      "div.status",
       this.connection,
-      h("span", {}, `Guard: ${guard}`),
-      h("button", { class: "plain", onclick: () => run("help") }, "Shortcuts"),
+      h("span", `Guard: ${guard}`),
+      h("button.plain", { onclick: () => run("help") }, "Shortcuts"),
     );
-    const skip = h("button", { class: "skip", onclick: () => this.main.focus() }, "Skip to the content");
-    const side = h(
-      "header",
-      { class: "side" },
-      skip,
-      brand,
-      center,
-      h("nav", { "aria-label": "Views" }, this.links),
-      status,
-    );
-    this.element = h("div", { class: "frame" }, side, h("div", { class: "work" }, this.banner, this.main));
+    const skip = h("button.skip", { onclick: () => this.main.focus() }, "Skip to the content");
+    const side = h("header.side", skip, brand, center, h("nav", { "aria-label": "Views" }, this.links), status);
+    this.element = h("div.frame", side, h("div.work", this.banner, this.main));
     const hasChanged = changeDetector();
     keepCurrent(new AbortController().signal, { events: ["approvals"] }, async () => {
       const count = (await get("/api/approvals")).waiting.length;
-      if (hasChanged(count))
-        fill(this.waiting, count > 0 && [String(count), h("span", { class: "unseen" }, " waiting")]);
+      if (hasChanged(count)) fill(this.waiting, count > 0 && [String(count), h("span.unseen", " waiting")]);
     });
   }
 

@@ -44,9 +44,8 @@ function nameOf({ key, code, ctrlKey, metaKey, altKey, shiftKey }) {
 export function keycaps(binding) {
   const names = binding.split(/[+ ]/).map((name) => (name === "ctrl" && IS_MAC ? "⌘" : sentence(name)));
   return h(
-    "span",
-    { class: "keys" },
-    names.map((name) => h("kbd", {}, name)),
+    "span.keys",
+    names.map((name) => h("kbd", name)),
   );
 }
 
@@ -54,18 +53,15 @@ export function shortcutSheet() {
   const line = (/** @type {string} */ title, /** @type {string[]} */ keys) =>
     h(
       "div",
-      {},
-      h("dt", {}, title),
+      h("dt", title),
       h(
         "dd",
-        {},
         keys.flatMap((key, index) => [index > 0 && " or ", keycaps(key)]),
       ),
     );
   const bound = page.overview.commands.filter(({ keys }) => keys.length);
   return h(
-    "dl",
-    { class: "sheet" },
+    "dl.sheet",
     bound.map(({ title, keys }) => line(title, keys)),
   );
 }

@@ -37,7 +37,7 @@ let visit = new AbortController();
 /** @param {Frame} frame */
 function showAddressed(frame) {
   const [, first, ...rest] = location.pathname.split("/");
-  const [view, root] = [first || "chat", h("div", { class: "view" })];
+  const [view, root] = [first || "chat", h("div.view")];
   visit.abort();
   visit = new AbortController();
   page.conversation = undefined;
@@ -65,7 +65,7 @@ function decoded(step) {
 
 /** @param {Visit} visit */
 function absent(visit) {
-  const back = h("a", { class: "button", href: address("chat") }, "Go to the chat");
+  const back = h("a.button", { href: address("chat") }, "Go to the chat");
   fill(
     headed(visit, "Not found", "").root,
     empty("search", "There is nothing at this address", "The Command Center finds everything that there is.", back),

@@ -59,7 +59,7 @@ impl<'a> Style<'a> {
         let word = match status {
             Status::Active => "in_progress",
             Status::Done if upper => "completed",
-            _ => status.as_str(),
+            _ => status.into(),
         };
         if upper {
             word.to_uppercase()

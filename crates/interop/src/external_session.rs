@@ -8,8 +8,7 @@ use bailiwick_engine::{Answering, Assignment, Frontend, Refusal, Session, Worksp
 /// With `waits`, a question waits even when no front end is open.
 pub(crate) fn open(workspace: &Arc<Workspace>, name: Option<&str>, waits: bool) -> Result<Arc<Session>, Refusal> {
     let answering = Answering { waits, ..Answering::default() };
-    let session =
-        Session::open(workspace, name, Frontend { answering, interrupt: Arc::default(), listener: Box::new(|_| {}) })?;
+    let session = Session::open(workspace, name, Frontend { answering, ..Frontend::default() })?;
     session.set_external();
     Ok(session)
 }

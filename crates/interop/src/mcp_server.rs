@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bailiwick_agent::external;
 use bailiwick_engine::call::{Audience, Command};
-use bailiwick_engine::commands::agents::spawn_agent::SPAWN_AGENT;
-use bailiwick_engine::commands::{BUS, catalog};
+use bailiwick_engine::commands::{BUS, SPAWN_AGENT, catalog};
 use bailiwick_engine::external::pairings::{self, AgentProcess};
 use bailiwick_engine::features::connect::agents::SERVER_NAME;
-use bailiwick_engine::{Caller, CommandResult, Refusal, Session, Workspace, features};
+use bailiwick_engine::{Caller, CommandResult, Refusal, Session, Workspace, features, locked};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -38,7 +37,8 @@ pub fn serve(workspace: Arc<Workspace>, options: Options) -> io::Result<()> {
     if options.session.is_none() {
         pairings::pair_with_server(&own, &process).map_err(io::Error::other)?;
     }
-    let server = Arc::new(Server { own: Seat::new(own), paired: Mutex::default(), workspace, options, process });
+    let server =
+        Arc::new(Server { own: ServedSession::new(own), paired: Mutex::default(), workspace, options, process });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         match Arc::clone(&server).serve(rmcp::transport::stdio()).await {
@@ -47,8 +47,8 @@ pub fn serve(workspace: Arc<Workspace>, options: Options) -> io::Result<()> {
             Err(cause) => Err(io::Error::other(format!("The client did not begin as MCP asks: {cause}."))),
         }
     });
-    let paired = std::mem::take(&mut *server.paired.lock().unwrap_or_else(PoisonError::into_inner));
-    paired.values().chain([&server.own]).for_each(|seat| seat.close());
+    let paired = std::mem::take(&mut *locked(&server.paired));
+    paired.values().chain([&server.own]).for_each(|served| served.close());
     // A read of standard input cannot be called off.
     runtime.shutdown_background();
     served
@@ -58,17 +58,17 @@ struct Server {
     workspace: Arc<Workspace>,
     options: Options,
     process: AgentProcess,
-    own: Arc<Seat>,
-    paired: Mutex<HashMap<String, Arc<Seat>>>,
+    own: Arc<ServedSession>,
+    paired: Mutex<HashMap<String, Arc<ServedSession>>>,
 }
 
-struct Seat {
+struct ServedSession {
     session: Arc<Session>,
     /// A session's calls run in order, so its interrupt belongs to one of them.
     turn: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl Seat {
+impl ServedSession {
     fn new(session: Arc<Session>) -> Arc<Self> {
         Arc::new(Self { session, turn: Arc::default() })
     }
@@ -80,19 +80,19 @@ impl Seat {
 }
 
 impl Server {
-    fn seat_for(&self, tool: &str, args: &Value) -> Result<Arc<Seat>, Refusal> {
+    fn session_for(&self, tool: &str, args: &Value) -> Result<Arc<ServedSession>, Refusal> {
         let name = match self.options.session {
             Some(_) => None,
             None => pairings::session_of_call(&self.workspace, &self.process, tool, args)?,
         };
         let Some(name) = name else { return Ok(Arc::clone(&self.own)) };
-        let mut paired = self.paired.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(seat) = paired.get(&name) {
-            return Ok(Arc::clone(seat));
+        let mut paired = locked(&self.paired);
+        if let Some(served) = paired.get(&name) {
+            return Ok(Arc::clone(served));
         }
-        let seat = Seat::new(external_session::open(&self.workspace, Some(&name), self.options.waits)?);
-        paired.insert(name, Arc::clone(&seat));
-        Ok(seat)
+        let served = ServedSession::new(external_session::open(&self.workspace, Some(&name), self.options.waits)?);
+        paired.insert(name, Arc::clone(&served));
+        Ok(served)
     }
 }
 
@@ -127,12 +127,12 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("There is no tool {:?}.", request.name), None));
         }
         let args = Value::Object(request.arguments.unwrap_or_default());
-        let seat = self.seat_for(&request.name, &args).map_err(|cause| failed(&cause))?;
-        let turn = Arc::clone(&seat.turn).lock_owned().await;
+        let served = self.session_for(&request.name, &args).map_err(|cause| failed(&cause))?;
+        let turn = Arc::clone(&served.turn).lock_owned().await;
         if context.ct.is_cancelled() {
             return Err(failed(&"The call was cancelled before it began."));
         }
-        let (session, intent) = (Arc::clone(&seat.session), self.options.intent.clone());
+        let (session, intent) = (Arc::clone(&served.session), self.options.intent.clone());
         session.interrupt().store(false, Ordering::Relaxed);
         let mut work = tokio::task::spawn_blocking(move || {
             let pin = || external_session::pin(&session, intent.as_deref());
@@ -142,7 +142,7 @@ impl ServerHandler for Server {
         let done = tokio::select! {
             done = &mut work => done,
             () = context.ct.cancelled() => {
-                seat.session.interrupt().store(true, Ordering::Relaxed);
+                served.session.interrupt().store(true, Ordering::Relaxed);
                 work.await
             }
         };

@@ -72,8 +72,9 @@ impl State {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     /// The file as the ledger first saw it.
     Found,
@@ -83,20 +84,6 @@ pub enum Kind {
     Outside,
     Undo,
     Redo,
-}
-
-impl Kind {
-    pub(crate) const ALL: [Self; 5] = [Self::Found, Self::Edit, Self::Outside, Self::Undo, Self::Redo];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Found => "found",
-            Self::Edit => "edit",
-            Self::Outside => "outside",
-            Self::Undo => "undo",
-            Self::Redo => "redo",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

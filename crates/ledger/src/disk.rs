@@ -11,7 +11,6 @@ use std::time::Duration;
 use bailiwick_store::{Blobs, Hash};
 use rustix::fs::{Access, OFlags, XattrFlags};
 
-use crate::replace::Target;
 use crate::tables::bytes;
 use crate::{Error, Result, State};
 
@@ -97,7 +96,7 @@ pub(crate) fn look(root: &Path, path: &Path, blobs: Option<&Blobs>) -> Result<Op
 
 /// New content that waits in a temporary file, which is removed when this is dropped.
 pub(crate) struct Staged {
-    temp: PathBuf,
+    pub temp: PathBuf,
     target: PathBuf,
     pub mode: u32,
     /// Renaming would split the file from its hard links, or change its owner.
@@ -147,19 +146,6 @@ impl Staged {
         open_directly(&self.temp).iter().try_for_each(bailiwick_guard::write_out)
     }
 
-    pub fn replace(&self, target: &Target) -> Result<()> {
-        if !self.in_place {
-            return target.replace_by(&self.temp);
-        }
-        let file = File::options().write(true).open(&self.target).map_err(|cause| target.failed(cause))?;
-        // From here a save in place waits for this write, and one by rename takes the name away from it.
-        bailiwick_guard::keep_others_out(&file);
-        if !target.is(&file) {
-            return Err(target.stale());
-        }
-        self.overwrite(&file).and_then(|()| file.sync_data()).map_err(|cause| target.failed(cause))
-    }
-
     /// Takes the place of whatever is there, even of a file that a program is writing.
     pub fn install(&self) -> io::Result<()> {
         // An empty folder may stand in its place.
@@ -171,7 +157,7 @@ impl Staged {
     }
 
     /// The part that grows the file goes first: it alone needs space, and it can be cut off again.
-    fn overwrite(&self, mut target: &File) -> io::Result<()> {
+    pub fn overwrite(&self, mut target: &File) -> io::Result<()> {
         let mut source = File::open(&self.temp)?;
         let (old, new_length) = (target.metadata()?, source.metadata()?.len());
         source.seek(io::SeekFrom::Start(old.len()))?;
@@ -233,4 +219,18 @@ pub(crate) fn remove(root: &Path, path: &Path) -> io::Result<()> {
 pub(crate) fn remove_empty_parents(root: &Path, path: &Path) {
     let folders = path.ancestors().skip(1).filter(|dir| dir.file_name().is_some());
     let _ = folders.into_iter().try_for_each(|dir| fs::remove_dir(root.join(dir)));
+}
+
+/// Inode, size, mode and time of the last write. A rename changes none of them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Version(u64, u64, u32, i64, i64);
+
+impl Version {
+    pub fn of(file: &Metadata) -> Self {
+        Self(file.ino(), file.len(), file.mode(), file.mtime(), file.mtime_nsec())
+    }
+
+    pub fn at(file: &Path) -> Option<Self> {
+        file.symlink_metadata().ok().as_ref().map(Self::of)
+    }
 }

@@ -14,8 +14,7 @@ use std::time::{Duration, Instant};
 
 use bailiwick_guard::is_open_for_writing;
 
-use crate::disk::{self, open_directly};
-use crate::replace::Version;
+use crate::disk::{self, Version, open_directly};
 
 const WATCHED_FOR: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(10);

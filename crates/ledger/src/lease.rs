@@ -107,7 +107,7 @@ impl Ledger {
     pub(crate) fn acquire(&self, owner: &str, paths: &[PathBuf], author: &Author, wait: Duration) -> Result<()> {
         let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
         let author = author.shortened();
-        let own_reservation = crate::reserve::owner(&author.session);
+        let own_reservation = reservation_of(&author.session);
         let holder = |db: &Connection, paths| leases::holder(db, paths, &own_reservation);
         let take = |db: &Connection| leases::take(db, paths, owner, &author);
         loop {
@@ -139,4 +139,10 @@ pub(crate) fn checked(path: &Path) -> Result<PathBuf> {
     } else {
         Err(Error::BadPath { path: path.to_owned() })
     }
+}
+
+pub(crate) const RESERVED_BY: &str = "reserved by ";
+
+pub(crate) fn reservation_of(session: &str) -> String {
+    format!("{RESERVED_BY}{session}")
 }

@@ -25,11 +25,9 @@ mod parallel;
 mod patch;
 mod pending;
 mod recover;
-mod renames;
 mod replace;
 mod reserve;
 mod selection;
-mod slide;
 mod sparse;
 mod survey;
 mod survival;
@@ -98,10 +96,5 @@ impl Ledger {
 
     pub fn kept_files(&self) -> KeptFiles<'_> {
         KeptFiles(&self.store)
-    }
-
-    /// The folder of the trace and the intent map.
-    pub fn records_dir(&self) -> &Path {
-        &self.records_dir
     }
 }

@@ -9,7 +9,8 @@ use crate::{Change, Kind, Ledger, Result, Selection};
 /// How many of the most recently changed files the log compares with the disk.
 const FILES_CHECKED: usize = 500;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Source {
     /// A session in this checkout.
     Ledger,

@@ -3,9 +3,8 @@
 //! An editor takes no lease, so no look beforehand can be late enough. The file is exchanged with its replacement, and
 //! what came out is looked at afterwards. If that is not what was expected, it goes back.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{is_open_for_writing, outwait_writers};
@@ -13,22 +12,8 @@ use bailiwick_store::Hash;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use crate::disk::{self, SMALL_BYTES, Staged, open_directly};
+use crate::disk::{self, SMALL_BYTES, Staged, Version, open_directly};
 use crate::{Error, Result, State, displaced};
-
-/// Inode, size, mode and time of the last write. A rename changes none of them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Version(u64, u64, u32, i64, i64);
-
-impl Version {
-    pub fn of(file: &Metadata) -> Self {
-        Self(file.ino(), file.len(), file.mode(), file.mtime(), file.mtime_nsec())
-    }
-
-    fn at(file: &Path) -> Option<Self> {
-        file.symlink_metadata().ok().as_ref().map(Self::of)
-    }
-}
 
 /// A path that was just seen to hold what its changer expects. Each change fails with [`Error::Stale`], and leaves the
 /// file as it is, if someone has saved it since.
@@ -196,6 +181,21 @@ pub fn replace_file(file: &Path, expected: Option<Hash>, content: Option<&[u8]>,
     // A forked child may share the descriptor.
     let _ = lock.unlock();
     replaced
+}
+
+impl Staged {
+    pub fn replace(&self, target: &Target) -> Result<()> {
+        if !self.in_place {
+            return target.replace_by(&self.temp);
+        }
+        let file = File::options().write(true).open(&target.file).map_err(|cause| target.failed(cause))?;
+        // From here a save in place waits for this write, and one by rename takes the name away from it.
+        bailiwick_guard::keep_others_out(&file);
+        if !target.is(&file) {
+            return Err(target.stale());
+        }
+        self.overwrite(&file).and_then(|()| file.sync_data()).map_err(|cause| target.failed(cause))
+    }
 }
 
 #[cfg(test)]

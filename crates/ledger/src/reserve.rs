@@ -6,37 +6,32 @@ use std::time::Duration;
 
 use bailiwick_store::now_ms;
 
-use crate::lease::checked;
+use crate::lease::{RESERVED_BY, checked, reservation_of};
 use crate::tables::leases;
 use crate::{Author, Ledger, Result};
 
-const OWNER_PREFIX: &str = "reserved by ";
 /// Shorter than others wait for a lease, so a write that never comes only delays them.
 const LASTS_MS: i64 = 5000;
-
-pub(crate) fn owner(session: &str) -> String {
-    format!("{OWNER_PREFIX}{session}")
-}
 
 impl Ledger {
     /// Keeps other sessions off `path` for a few seconds, waiting up to `wait` for its holder.
     pub fn reserve(&self, path: &Path, author: &Author, wait: Duration) -> Result<()> {
-        self.acquire(&owner(&author.session), &[checked(path)?], author, wait)
+        self.acquire(&reservation_of(&author.session), &[checked(path)?], author, wait)
     }
 
     pub fn end_reservations(&self, session: &str) -> Result<()> {
-        Ok(self.store.write(|db| leases::release(db, &owner(session), None))?)
+        Ok(self.store.write(|db| leases::release(db, &reservation_of(session), None))?)
     }
 
     /// Only the lapsed rows go, since its session may be making a new one just now.
     pub(crate) fn end_if_reservation(&self, owner: &str) -> Result<bool> {
         let end = || leases::release_older(&self.store, owner, LASTS_MS);
-        Ok(owner.starts_with(OWNER_PREFIX).then(end).transpose()?.is_some())
+        Ok(owner.starts_with(RESERVED_BY).then(end).transpose()?.is_some())
     }
 
     /// Whether the leases of `owner` still count.
     pub(crate) fn is_alive(&self, owner: &str) -> Result<bool> {
-        if !owner.starts_with(OWNER_PREFIX) {
+        if !owner.starts_with(RESERVED_BY) {
             return Ok(self.store.is_locked(owner));
         }
         Ok(leases::times(&self.store, Some(owner))?.into_iter().all(|at| (now_ms() - at).abs() < LASTS_MS))

@@ -257,8 +257,7 @@ impl Planner<'_> {
                 marked => (Reason::Lines(marked.overlaps), Some((marked.version, marked.rest))),
             },
             Some(Trouble::Lines(clashes)) if now.state.is_some() => {
-                let marked =
-                    weave.mark(self.ledger, target, &clashes, &format!("after the {}", self.kind().as_str()))?;
+                let marked = weave.mark(self.ledger, target, &clashes, &format!("after the {}", self.kind()))?;
                 (Reason::Lines(marked.overlaps), Some((marked.version, marked.rest)))
             }
             Some(Trouble::Whole) => (Reason::Whole, None),

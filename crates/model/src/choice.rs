@@ -7,8 +7,7 @@ use bailiwick_known::providers::{self, ANTHROPIC, COMPAT, OLLAMA, OPENAI, Provid
 use reqwest::Url;
 use serde_json::Value;
 
-use crate::http::{Http, is_loopback};
-use crate::model::{Limits, Model, Target};
+use crate::http::{Env, Http, is_loopback};
 use crate::probe::{self, Found, Server};
 use crate::{Error, Prices, facts};
 
@@ -17,8 +16,6 @@ const NO_MODEL: &str = "Do one of these, then try again:
   - start Ollama with a model that can call tools (`ollama serve`, `ollama pull NAME`), or llama-server
   - name a server: --model compat/NAME --base-url http://HOST:PORT/v1
   - in bailiwick's source folder, run tools/local-model, which sets up and serves a small open model";
-
-pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// What the user asked for. Whatever is missing is found or defaulted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -114,6 +111,16 @@ impl Endpoint {
     }
 }
 
+/// What the wire formats need to know of a model.
+pub(crate) struct Target {
+    pub provider: Provider,
+    pub name: String,
+    pub server: Server,
+    pub window: u64,
+    pub small: bool,
+    pub effort: Option<String>,
+}
+
 struct Picked {
     provider: Provider,
     name: String,
@@ -121,29 +128,23 @@ struct Picked {
     listing: Option<Vec<Value>>,
 }
 
-impl Model {
-    /// Settles the provider, address, key and limits. Only a local server is asked anything.
-    pub fn resolve(choice: &Choice, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        let env = &|name: &str| env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-        if choice.context_window == Some(0) || choice.idle_timeout == Some(Duration::ZERO) {
-            return Err(Error::Usage("the context window and the idle timeout must be above zero".into()));
-        }
-        let base = choice.base_url.as_deref().map(|text| parse_base("--base-url", text)).transpose()?;
-        let picked = match (&choice.model, base) {
-            (Some(id), base) => named(id, base, env)?,
-            (None, Some(base)) => first_listed(base, env)?,
-            (None, None) => discover(env)?,
-        };
-        let found = inspect(&picked, env)?;
-        let Picked { provider, name, endpoint, .. } = picked;
-        let stated_window = choice.context_window.or(found.window);
-        let window = stated_window.unwrap_or_else(|| facts::window(&name));
-        let small = facts::is_small(found.parameters.or_else(|| facts::parameters_in(&name)), window);
-        let limits = Limits::new(choice, found.server, endpoint.http.is_local(), small);
-        let prices = choice.prices.or_else(|| facts::prices(&name));
-        let target = Target { provider, name, server: found.server, window, small, effort: choice.effort.clone() };
-        Ok(Self::new(target, endpoint, limits, prices))
+pub(crate) fn resolve(choice: &Choice, env: Env<'_>) -> Result<(Target, Endpoint), Error> {
+    let env = &|name: &str| env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    if choice.context_window == Some(0) || choice.idle_timeout == Some(Duration::ZERO) {
+        return Err(Error::Usage("the context window and the idle timeout must be above zero".into()));
     }
+    let base = choice.base_url.as_deref().map(|text| parse_base("--base-url", text)).transpose()?;
+    let picked = match (&choice.model, base) {
+        (Some(id), base) => named(id, base, env)?,
+        (None, Some(base)) => first_listed(base, env)?,
+        (None, None) => discover(env)?,
+    };
+    let found = inspect(&picked, env)?;
+    let Picked { provider, name, endpoint, .. } = picked;
+    let stated_window = choice.context_window.or(found.window);
+    let window = stated_window.unwrap_or_else(|| facts::window(&name));
+    let small = facts::is_small(found.parameters.or_else(|| facts::parameters_in(&name)), window);
+    Ok((Target { provider, name, server: found.server, window, small, effort: choice.effort.clone() }, endpoint))
 }
 
 fn named(id: &str, base: Option<Url>, env: Env<'_>) -> Result<Picked, Error> {

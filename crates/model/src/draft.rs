@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::Target;
+use crate::choice::Target;
 use crate::probe::Server;
 use crate::recover::{self, Recovered};
 use crate::{Event, Finish, Reply, Request, ToolCall, Turn, Usage};

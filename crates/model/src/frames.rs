@@ -48,7 +48,7 @@ impl Frames {
     }
 
     fn end_line(&mut self) -> Option<Vec<u8>> {
-        let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
+        let line = bailiwick_text::encoding::bytes_without_bom(&self.line);
         let mut message = None;
         if line.is_empty() {
             message = Some(std::mem::take(&mut self.data)).filter(|data| !data.trim_ascii().is_empty());

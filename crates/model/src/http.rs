@@ -12,13 +12,14 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use crate::Error;
-use crate::choice::Env;
 use crate::failure::{Failure, Kind};
 
 const POLL: Duration = Duration::from_millis(25);
 const CONNECT: Duration = Duration::from_secs(20);
 const PROBE: Duration = Duration::from_secs(5);
 const MAX_BODY: usize = 16 << 20;
+
+pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// How long to wait for the next bytes, and the flag that ends the wait early.
 #[derive(Clone, Copy)]

@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use bailiwick_known::providers::{COMPAT, OPENROUTER, Provider};
+use bailiwick_known::providers::{COMPAT, OPENROUTER};
 use serde_json::Value;
 
-use crate::choice::Endpoint;
+use crate::choice::{self, Endpoint, Target};
 use crate::draft::Draft;
 use crate::failure::{Failure, Kind};
 use crate::frames::Frames;
@@ -16,7 +16,7 @@ use crate::http::{Patience, Response};
 use crate::message::random;
 use crate::probe::{self, Server};
 use crate::wire::{self, Decoder, Wire};
-use crate::{Choice, Error, Event, Message, Prices, Reply, Request};
+use crate::{Choice, Error, Event, Message, Prices, Reply, Request, facts};
 
 const DEFAULT_RETRIES: u32 = 5;
 /// For a server that is down or silent, which waiting seldom mends.
@@ -24,16 +24,6 @@ const FEW_RETRIES: u32 = 2;
 /// How long to wait for the usage and the last marker, once a reply has said why it ended.
 const LINGER: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
-
-/// What the wire formats need to know of a model.
-pub(crate) struct Target {
-    pub provider: Provider,
-    pub name: String,
-    pub server: Server,
-    pub window: u64,
-    pub small: bool,
-    pub effort: Option<String>,
-}
 
 pub(crate) struct Limits {
     first_byte: Duration,
@@ -83,9 +73,13 @@ impl std::fmt::Debug for Model {
 }
 
 impl Model {
-    pub(crate) fn new(target: Target, endpoint: Endpoint, limits: Limits, prices: Option<Prices>) -> Self {
-        let id = format!("{}/{}", target.provider.id, target.name);
-        Self { id, target, endpoint, limits, prices, learned: Mutex::default() }
+    /// Settles the provider, address, key and limits. Only a local server is asked anything.
+    pub fn resolve(choice: &Choice, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        let (target, endpoint) = choice::resolve(choice, env)?;
+        let limits = Limits::new(choice, target.server, endpoint.http.is_local(), target.small);
+        let (id, prices) =
+            (format!("{}/{}", target.provider.id, target.name), choice.prices.or_else(|| facts::prices(&target.name)));
+        Ok(Self { id, target, endpoint, limits, prices, learned: Mutex::default() })
     }
 
     /// `PROVIDER/NAME`.
@@ -134,7 +128,7 @@ impl Model {
         let (mut retries, mut answered) = (0, 0);
         loop {
             self.sit_out_pause(on_event, stop)?;
-            let mut body = wire.body(&self.target, request);
+            let mut body = (wire.body)(&self.target, request);
             body.remove(&self.learned().refused_settings);
             let failure = match self.attempt(wire, request, body.to_bytes(), on_event, stop) {
                 Ok(reply) => {
@@ -189,9 +183,9 @@ impl Model {
         let bytes = body.len();
         self.check_room(request)?;
         let patience = Patience { limit: self.limits.first_byte, stop };
-        let mut response = self.endpoint.http.send(wire.path(), Some(body), patience)?;
+        let mut response = self.endpoint.http.send(wire.path, Some(body), patience)?;
         let mut draft = Draft::new(&self.target, request, on_event);
-        let mut decoder = wire.decoder();
+        let mut decoder = (wire.decoder)();
         match self.read(&mut response, &mut *decoder, &mut draft, patience) {
             Ok(()) => response.release(),
             // Some servers end without a last marker, once they have said why the reply ended.

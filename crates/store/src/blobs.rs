@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 use zstd::bulk::{Compressor, Decompressor};
 
+use crate::hash::Hashing;
 use crate::{Error, Hash, Result, create_private_dir};
 
 /// zstd's fastest regular level: a blob is written on every edit and seldom read.
@@ -57,9 +57,9 @@ impl Blobs {
     /// Stores a stream in constant memory. Gives its hash and length.
     pub fn put_reader(&self, reader: impl Read) -> Result<(Hash, u64)> {
         let mut temp = self.temp()?;
-        let mut reader = Hashing { reader, hasher: Sha256::new(), length: 0 };
+        let mut reader = Hashing::new(reader);
         zstd::stream::copy_encode(&mut reader, temp.as_file_mut(), LEVEL).map_err(Error::at(&self.dir))?;
-        let hash = Hash(reader.hasher.finalize().into());
+        let hash = reader.hash();
         self.keep(temp, &hash, reader.length)?;
         Ok((hash, reader.length))
     }
@@ -103,7 +103,7 @@ impl Blobs {
     pub fn reader(&self, hash: &Hash) -> Result<Option<impl Read + use<>>> {
         let path = self.path(hash);
         match File::open(&path).and_then(zstd::Decoder::new) {
-            Ok(reader) => Ok(Some(Verified(Hashing { reader, hasher: Sha256::new(), length: 0 }, *hash))),
+            Ok(reader) => Ok(Some(Verified(Hashing::new(reader), *hash))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(Error::at(&path)(error)),
         }
@@ -183,27 +183,12 @@ fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
-struct Hashing<R> {
-    reader: R,
-    hasher: Sha256,
-    length: u64,
-}
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.reader.read(buffer)?;
-        self.hasher.update(&buffer[..length]);
-        self.length += length as u64;
-        Ok(length)
-    }
-}
-
 struct Verified<R>(Hashing<R>, Hash);
 
 impl<R: Read> Read for Verified<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.0.read(buffer)?;
-        if length == 0 && !buffer.is_empty() && Hash(self.0.hasher.clone().finalize().into()) != self.1 {
+        if length == 0 && !buffer.is_empty() && self.0.hash() != self.1 {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "the saved copy is damaged"));
         }
         Ok(length)

@@ -16,32 +16,20 @@ impl Hash {
 
     /// Reads the form that `Display` writes.
     pub fn from_hex(text: &str) -> Option<Self> {
-        let digits: &[u8; 64] = text.as_bytes().try_into().ok()?;
-        let digit = |index: usize| char::from(digits[index]).to_digit(16);
-        let mut bytes = [0; 32];
-        for (index, byte) in bytes.iter_mut().enumerate() {
-            *byte = (digit(2 * index)? << 4 | digit(2 * index + 1)?) as u8;
-        }
-        Some(Self(bytes))
+        hex::FromHex::from_hex(text).ok().map(Self)
     }
 
     /// Hashes a stream in constant memory.
-    pub fn of_reader(mut reader: impl Read) -> io::Result<Self> {
-        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 * 1024]);
-        loop {
-            match reader.read(&mut buffer) {
-                Ok(0) => return Ok(Self(hasher.finalize().into())),
-                Ok(length) => hasher.update(&buffer[..length]),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
+    pub fn of_reader(reader: impl Read) -> io::Result<Self> {
+        let mut reader = Hashing::new(reader);
+        io::copy(&mut io::BufReader::with_capacity(64 << 10, &mut reader), &mut io::sink())?;
+        Ok(reader.hash())
     }
 }
 
 impl fmt::Display for Hash {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(out, "{byte:02x}"))
+        out.write_str(&hex::encode(self.0))
     }
 }
 
@@ -60,5 +48,30 @@ impl ToSql for Hash {
 impl FromSql for Hash {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         <[u8; 32]>::column_result(value).map(Self)
+    }
+}
+
+pub(crate) struct Hashing<R> {
+    reader: R,
+    hasher: Sha256,
+    pub length: u64,
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.reader.read(buffer)?;
+        self.hasher.update(&buffer[..length]);
+        self.length += length as u64;
+        Ok(length)
+    }
+}
+
+impl<R> Hashing<R> {
+    pub fn new(reader: R) -> Self {
+        Self { reader, hasher: Sha256::new(), length: 0 }
+    }
+
+    pub fn hash(&self) -> Hash {
+        Hash(self.hasher.clone().finalize().into())
     }
 }

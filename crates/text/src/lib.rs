@@ -134,6 +134,16 @@ pub fn normal_name(written: &str) -> String {
     words.join("-").to_lowercase()
 }
 
+/// The first `most` names, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize, separator: &str) -> String {
+    let mut names = names.into_iter();
+    let named: Vec<_> = names.by_ref().take(most).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => named.join(separator),
+        more => format!("{} and {more} more", named.join(separator)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

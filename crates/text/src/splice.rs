@@ -51,7 +51,7 @@ pub fn replace(content: &str, old: &str, new: &str, all: bool) -> Result<Spliced
     for start in starts {
         let place = original(start)..original(start + old.len());
         spliced.content.push_str(&content[done..place.start]);
-        spliced.content.push_str(&line_ends::restore(&content[place.clone()], &new, usual));
+        spliced.content.push_str(&diff::restore_line_ends(&content[place.clone()], &new, usual));
         spliced.lines.push(line_of(start)..line_of(start + old.len() - 1) + 1);
         done = place.end;
     }

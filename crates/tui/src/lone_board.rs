@@ -25,7 +25,7 @@ pub fn follow_fleet(
     warning: &str,
     has_ended: &dyn Fn() -> bool,
 ) -> anyhow::Result<()> {
-    show(workspace, "Ctrl+C stops all", warning, &|wish| match wish {
+    show(workspace, "Ctrl+C stops all", warning, &|action| match action {
         Action::Cancel => interrupt.swap(true, Ordering::Relaxed),
         _ => has_ended(),
     })
@@ -33,8 +33,8 @@ pub fn follow_fleet(
 
 /// Shows the board until the person closes it, or `interrupt` is raised.
 pub fn watch_agents(workspace: &Arc<Workspace>, interrupt: &AtomicBool) -> anyhow::Result<()> {
-    show(workspace, "q close", "", &|wish| {
-        matches!(wish, Action::Close | Action::Cancel) || interrupt.load(Ordering::Relaxed)
+    show(workspace, "q close", "", &|action| {
+        matches!(action, Action::Close | Action::Cancel) || interrupt.load(Ordering::Relaxed)
     })
 }
 
@@ -64,7 +64,7 @@ fn keep_drawing(board: &mut Board, is_over: &dyn Fn(Action) -> bool) -> io::Resu
             screen.draw_overlay(|buffer, _| board.paint(buffer))?;
             drawn = Some(Instant::now());
         }
-        let wish = match event::poll(POLL)?.then(event::read).transpose()? {
+        let action = match event::poll(POLL)?.then(event::read).transpose()? {
             Some(Event::Key(key)) if key.kind == KeyEventKind::Release => Action::Nothing,
             Some(event) => {
                 drawn = None;
@@ -72,7 +72,7 @@ fn keep_drawing(board: &mut Board, is_over: &dyn Fn(Action) -> bool) -> io::Resu
             }
             None => Action::Nothing,
         };
-        if is_over(wish) {
+        if is_over(action) {
             return Ok(());
         }
     }

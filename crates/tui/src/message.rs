@@ -36,8 +36,6 @@ pub enum Message {
     ShellOutput(Vec<Row>, Option<Row>),
     /// The result of the person's call with this number.
     Called(u64, CommandResult),
-    /// An intent and a page for each file that it changed.
-    Review(String, Vec<Page>),
     Approvals(Vec<Approval>),
     /// The palette's recent and suggested rows.
     Idle(Vec<Choice>, Vec<Choice>),

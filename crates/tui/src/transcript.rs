@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use bailiwick_agent::Event;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
+use bailiwick_engine::commands::COMPLETE_INTENT;
 use bailiwick_engine::{CommandResult, FileEdit, IntentScope, ResultView, subject};
 use bailiwick_text as text;
 

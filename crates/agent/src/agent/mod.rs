@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bailiwick_engine::features::lessons::fresh;
+use bailiwick_engine::features::library::persona::adopt;
 use bailiwick_engine::fleet::presence;
-use bailiwick_engine::session::{claims, conversations, handshake, role};
-use bailiwick_engine::{Profile, Session, driver_lock};
+use bailiwick_engine::session::{claims, handshake, inbox, role};
+use bailiwick_engine::{Inbox, Mail, Profile, Session, driver_lock};
 use bailiwick_model::{Error as ModelError, Message, Request};
 use bailiwick_store::Lock;
 
@@ -19,7 +20,6 @@ use crate::conversation::{Conversation, Setup, replay};
 use crate::ending::{Ending, StopReason};
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener, Spent};
-use crate::inbox::{Inbox, Mail};
 use crate::options::{Options, choose};
 use crate::profile::{self, ModelProfile};
 use crate::refusals::Refusals;
@@ -57,11 +57,8 @@ impl Agent {
         let config = session.workspace().config();
         let lock = session.workspace().store().try_lock(&driver_lock(session.id()))?;
         let lock = lock.ok_or_else(|| Error::InUse(session.id().to_owned()))?;
-        let stored = Setup::load(&session)?;
-        options
-            .agent
-            .iter()
-            .try_for_each(|name| bailiwick_engine::features::library::persona::adopt(&session, name))?;
+        let stored = Setup::of(session.workspace(), session.id())?;
+        options.agent.iter().try_for_each(|name| adopt(&session, name))?;
         let (role, mut notices) = (role::of(&session)?, Vec::new());
         let mut choice = choose(options, stored.as_ref(), config);
         // The person's flag beats a persona's model, which beats a parent's.
@@ -136,7 +133,7 @@ impl Agent {
 
     /// Works on `prompt`, or without one on whatever the conversation was about.
     pub fn work(&mut self, prompt: Option<&str>) -> Result<Ending> {
-        claims::reclaim(&self.core.session)?;
+        handshake::reclaim(&self.core.session)?;
         let _at_work = AtWork::begin(&self.core.session);
         match prompt {
             Some(prompt) => {
@@ -164,10 +161,7 @@ impl Agent {
     pub fn chat(&mut self) -> Result<Ending> {
         loop {
             let ending = self.answer()?;
-            if ending != Ending::Done
-                || self.core.session.is_interrupted()
-                || !conversations::has_steering(&self.core.session)
-            {
+            if ending != Ending::Done || self.core.session.is_interrupted() || !inbox::has_words(&self.core.session) {
                 return Ok(ending);
             }
         }
@@ -175,7 +169,7 @@ impl Agent {
 
     fn answer(&mut self) -> Result<Ending> {
         self.refresh_unused_setup()?;
-        claims::reclaim_or_leave(&self.core.session)?;
+        handshake::reclaim_or_leave(&self.core.session)?;
         handshake::begin_task(&self.core.session)?;
         let _at_work = AtWork::begin(&self.core.session);
         let ending = self.run_task();

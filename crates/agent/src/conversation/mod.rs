@@ -5,12 +5,11 @@ pub mod transcript;
 
 use std::sync::Arc;
 
-use bailiwick_engine::session::live;
+pub(crate) use bailiwick_engine::session::conversations::Origin;
+use bailiwick_engine::session::{conversations, live};
 use bailiwick_engine::{Profile, Session, Workspace};
 use bailiwick_model::{Message, Tool, ToolCall};
-use bailiwick_store::now_ms;
 use bailiwick_text as text;
-use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -28,19 +27,6 @@ pub(crate) struct Setup {
     pub tools: Vec<Tool>,
 }
 
-/// Why a message is there.
-#[derive(Clone, Copy)]
-pub(crate) enum Origin<'a> {
-    /// It opens a turn, for which the person typed this.
-    Person(&'a str),
-    /// The model said it, or it answers one of the model's calls.
-    Work,
-    /// bailiwick wrote it.
-    Meta,
-    /// It stands in for all that came before.
-    Summary,
-}
-
 pub(crate) struct Conversation {
     session: Arc<Session>,
     pub setup: Setup,
@@ -49,34 +35,9 @@ pub(crate) struct Conversation {
     turn: i64,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Listed {
-    pub id: String,
-    pub title: String,
-    pub updated_at: String,
-}
-
-/// The workspace's conversations, newest first.
-pub fn list(workspace: &Workspace) -> Result<Vec<Listed>> {
-    Ok(workspace.store().read(|connection| {
-        let mut query = connection.prepare("SELECT session, title, updated_at FROM conversations ORDER BY 3 DESC")?;
-        let listed = |row: &rusqlite::Row| {
-            Ok(Listed { id: row.get(0)?, title: row.get(1)?, updated_at: text::moment(row.get(2)?) })
-        };
-        query.query_map([], listed)?.collect()
-    })?)
-}
-
 impl Setup {
-    pub fn load(session: &Session) -> Result<Option<Self>> {
-        Self::of(session.workspace(), session.id())
-    }
-
     pub fn of(workspace: &Workspace, session: &str) -> Result<Option<Self>> {
-        let sql = "SELECT setup FROM conversations WHERE session = ?";
-        let store = workspace.store();
-        let json: Option<String> =
-            store.read(|connection| connection.query_row(sql, [session], |row| row.get(0)).optional())?;
+        let json = conversations::setup(workspace, session)?;
         json.map(|json| serde_json::from_str(&json).map_err(|_| Error::Damaged(session.to_owned()))).transpose()
     }
 }
@@ -84,22 +45,9 @@ impl Setup {
 impl Conversation {
     /// Loads what is stored of the session's conversation, and gives a report of anything that had to be mended.
     pub fn open(session: Arc<Session>, setup: Setup) -> Result<(Self, Vec<String>)> {
-        let sql = "SELECT body FROM messages WHERE session = ?1 AND NOT rewound AND id >= (
-                       SELECT coalesce(max(id), 0) FROM messages WHERE session = ?1 AND restarts AND NOT rewound
-                   ) ORDER BY id";
-        let rows: Vec<Option<Message>> = session.workspace().store().read(|connection| {
-            let parsed = |row: &rusqlite::Row| {
-                let body = row.get_ref(0)?.as_bytes().unwrap_or_default();
-                Ok(serde_json::from_slice(body).ok())
-            };
-            connection.prepare(sql)?.query_map([session.id()], parsed)?.collect()
-        })?;
-        // A rewound turn keeps its number, since the ledger refers to it.
-        let sql = "SELECT coalesce(max(turn), 0) FROM messages WHERE session = ?";
-        let turn = session
-            .workspace()
-            .store()
-            .read(|connection| connection.query_row(sql, [session.id()], |row| row.get(0)))?;
+        let rows: Vec<Option<Message>> =
+            conversations::current_bodies(&session)?.iter().map(|body| serde_json::from_slice(body).ok()).collect();
+        let turn = conversations::last_turn(&session)?;
         let damaged = rows.iter().filter(|message| message.is_none()).count();
         let (messages, open_calls) = paired(rows.into_iter().flatten());
         let mut conversation = Self { session, setup, messages, turn };
@@ -130,7 +78,7 @@ impl Conversation {
 
     pub fn append(&mut self, message: Message, origin: Origin) -> Result<()> {
         let turn = self.turn + i64::from(matches!(origin, Origin::Person(_)));
-        self.session.workspace().store().write(|transaction| self.insert(transaction, turn, &message, origin))?;
+        conversations::append(&self.session, &self.setup, turn, &message, origin)?;
         live::settle(&self.session);
         if let Origin::Summary = origin {
             self.messages.clear();
@@ -150,54 +98,19 @@ impl Conversation {
         let strip = |message: &mut Message| {
             if let Message::Assistant(turn) = message {
                 turn.drop_reasoning();
+                true
+            } else {
+                false
             }
         };
-        self.messages.iter_mut().for_each(strip);
-        Ok(self.session.workspace().store().write(|transaction| {
-            let mut query = transaction.prepare("SELECT id, body FROM messages WHERE session = ?")?;
-            let rows = query.query_map([self.session.id()], |row| <(i64, String)>::try_from(row))?;
-            for (id, body) in rows.flatten().collect::<Vec<_>>() {
-                if let Ok(mut message @ Message::Assistant(_)) = serde_json::from_str(&body) {
-                    strip(&mut message);
-                    transaction.execute("UPDATE messages SET body = ? WHERE id = ?", params![json(&message), id])?;
-                }
-            }
-            Ok(())
-        })?)
+        self.messages.iter_mut().for_each(|message| _ = strip(message));
+        Ok(conversations::rewrite(&self.session, |body| serde_json::from_str(body).ok().take_if(strip))?)
     }
 
     /// All that the person has asked in this conversation, oldest first.
     pub fn prompts(&self) -> Result<Vec<String>> {
-        let sql = "SELECT prompt FROM messages WHERE session = ? AND prompt IS NOT NULL AND NOT rewound ORDER BY id";
-        let query = |connection: &Connection| {
-            connection.prepare(sql)?.query_map([self.session.id()], |row| row.get(0))?.collect()
-        };
-        Ok(self.session.workspace().store().read(query)?)
-    }
-
-    fn insert(&self, connection: &Connection, turn: i64, message: &Message, origin: Origin) -> rusqlite::Result<()> {
-        let (session, now) = (self.session.id(), now_ms());
-        let prompt = if let Origin::Person(prompt) = origin { Some(prompt) } else { None };
-        // A conversation that begins with a `!` command has no title until the person says something.
-        if prompt.is_some() || turn == 0 {
-            let sql = "INSERT INTO conversations (session, title, updated_at, setup) VALUES (?1, ?2, ?3, ?4)
-                       ON CONFLICT DO UPDATE SET updated_at = ?3, setup = ?4, title = iif(?5 = 1, ?2, title)";
-            let title = text::one_line(prompt.unwrap_or("Shell commands"), 100);
-            connection.execute(sql, params![session, title, now, json(&self.setup), turn])?;
-        }
-        let (is_meta, restarts) = (matches!(origin, Origin::Meta | Origin::Summary), matches!(origin, Origin::Summary));
-        let sql =
-            "INSERT INTO messages (session, turn, at, is_meta, restarts, prompt, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        connection.prepare_cached(sql)?.execute(params![
-            session,
-            turn,
-            now,
-            is_meta,
-            restarts,
-            prompt,
-            json(message)
-        ])?;
-        Ok(())
+        let turns = conversations::turns(self.session.workspace(), self.session.id())?;
+        Ok(turns.into_iter().map(|(_, prompt)| prompt).collect())
     }
 }
 
@@ -217,8 +130,4 @@ fn paired(stored: impl Iterator<Item = Message>) -> (Vec<Message>, Vec<ToolCall>
         messages.push(message);
     }
     (messages, open)
-}
-
-fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }

@@ -1,7 +1,8 @@
 //! A stored conversation as a reader sees it, whichever process is driving it.
 
 use bailiwick_engine::Workspace;
-use bailiwick_engine::session::sessions;
+use bailiwick_engine::session::conversations::Stored;
+use bailiwick_engine::session::{conversations, running, sessions};
 use bailiwick_model::Message;
 use bailiwick_text as text;
 use serde_json::{Value, json};
@@ -56,36 +57,17 @@ pub struct Transcript {
 /// The newest `limit` entries whose ids lie strictly between `after` and `before`.
 pub fn read(workspace: &Workspace, session: &str, (after, before): (i64, i64), limit: usize) -> Result<Transcript> {
     let intent = sessions::intent(workspace, session)?;
-    let is_held = workspace.store().is_locked(&bailiwick_engine::driver_lock(session));
-    Ok(workspace.store().read(|connection| {
-        let sql = "SELECT (SELECT title FROM conversations WHERE session = ?1),
-                          (SELECT setup ->> 'model' FROM conversations WHERE session = ?1 AND json_valid(setup)),
-                          (SELECT count(*) FROM messages WHERE session = ?1 AND rewound)";
-        let (title, model, rewound) = connection.query_row(sql, [session], |row| row.try_into())?;
-        let sql = "SELECT id, turn, at, prompt, body FROM messages
-                   WHERE session = ? AND id > ? AND id < ? AND NOT rewound ORDER BY id DESC LIMIT ?";
-        let entry = |row: &rusqlite::Row| {
-            let said = said(row.get(3)?, row.get_ref(4)?.as_bytes().unwrap_or_default());
-            Ok(Entry { id: row.get(0)?, turn: row.get(1)?, at: text::moment(row.get(2)?), said })
-        };
-        let mut query = connection.prepare_cached(sql)?;
-        let mut entries =
-            query.query_map((session, after, before, limit), entry)?.collect::<rusqlite::Result<Vec<_>>>()?;
-        entries.reverse();
-        Ok(Transcript { title, model, intent, rewound, entries, is_held })
-    })?)
-}
-
-/// The id of the workspace's newest entry, or 0.
-pub fn newest_id(workspace: &Workspace) -> Result<i64> {
-    let sql = "SELECT coalesce(max(id), 0) FROM messages";
-    Ok(workspace.store().read(|db| db.prepare_cached(sql)?.query_row([], |row| row.get(0)))?)
-}
-
-/// The session of each entry after `id`.
-pub fn sessions_after(workspace: &Workspace, id: i64) -> Result<Vec<String>> {
-    let sql = "SELECT session FROM messages WHERE id > ?";
-    Ok(workspace.store().read(|db| db.prepare_cached(sql)?.query_map([id], |row| row.get(0))?.collect())?)
+    let is_held = running::is_running(workspace, session);
+    let (title, model) = conversations::find(workspace, session)?.map(|(title, model, _)| (title, model)).unzip();
+    let rewound = conversations::count_rewound(workspace, session)?;
+    let entry =
+        |(id, turn, at, prompt, body): Stored| Entry { id, turn, at: text::moment(at), said: said(prompt, &body) };
+    let entries = conversations::between(workspace, session, (after, before), true, limit)?
+        .into_iter()
+        .rev()
+        .map(entry)
+        .collect();
+    Ok(Transcript { title, model: model.filter(|model| !model.is_empty()), intent, rewound, entries, is_held })
 }
 
 fn said(prompt: Option<String>, body: &[u8]) -> Said {

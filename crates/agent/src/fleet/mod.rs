@@ -11,14 +11,13 @@ mod settling;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bailiwick_engine::fleet::{Members, Row, State, USUAL_PERSONA, members, unfinished};
-use bailiwick_engine::{Answering, Frontend, Intent, Session, Workspace};
+use bailiwick_engine::fleet::{Members, Row, State, USUAL_PERSONA, board, members, unfinished};
+use bailiwick_engine::{Answering, Frontend, Inbox, Intent, Session, Workspace};
 pub use plan::plan;
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::event;
-use crate::inbox::Inbox;
 use crate::options::Options;
 use crate::pool::Pool;
 
@@ -148,7 +147,7 @@ impl Fleet {
             let unread = Inbox::new(&self.workspace, session).left_unread(&intent.id);
             unread.iter().for_each(|text| self.listener_for(&intent.id)(event::Event::Notice { text }));
         }
-        Ok(Report { agents: self.roster.rows()?, uncommitted })
+        Ok(Report { agents: board::rows_of(&self.workspace, &[(self.roster.id, true)], false)?, uncommitted })
     }
 
     fn is_interrupted(&self) -> bool {

@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use bailiwick_engine::commands::files::list_files::LIST_FILES;
-use bailiwick_engine::commands::files::read_file::READ_FILE;
-use bailiwick_engine::commands::files::search_files::SEARCH_FILES;
-use bailiwick_engine::commands::intents::propose_plan::PROPOSE_PLAN;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
+use bailiwick_engine::commands::{EXECUTE_COMMAND, LIST_FILES, PROPOSE_PLAN, READ_FILE, SEARCH_FILES};
 use bailiwick_engine::fleet::members;
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::walk;

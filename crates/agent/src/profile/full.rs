@@ -3,10 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use bailiwick_engine::commands::agents::spawn_agent::SPAWN_AGENT;
-use bailiwick_engine::commands::integrations::mcp::{MCP_CALL, MCP_TOOLS};
-use bailiwick_engine::commands::integrations::skills::SKILL;
-use bailiwick_engine::commands::intents::handshake::SELECT_ACTIVE_INTENT;
+use bailiwick_engine::commands::{MCP_CALL, MCP_TOOLS, SELECT_ACTIVE_INTENT, SKILL, SPAWN_AGENT};
 use bailiwick_engine::features::library::listing;
 use bailiwick_engine::features::{intent_context, mcp};
 use bailiwick_engine::session::role;
@@ -17,7 +14,7 @@ use bailiwick_text as text;
 use super::{ModelProfile, Settings};
 use crate::agent_core::{AgentCore, BYTES_PER_TOKEN};
 use crate::error::Result;
-use crate::prompt::{self, LEAST_ROSTER_BYTES, PromptBudget, RESULTS_HEADING};
+use crate::prompt::{self, LEAST_LISTING_BYTES, PromptBudget, RESULTS_HEADING};
 
 const RULES: &str = "\
 You are bailiwick, a coding agent in a checkout that other agents and a person edit at the same time.
@@ -35,7 +32,7 @@ A question needs no intent.
 ";
 
 pub(crate) const LISTED_INTENTS: usize = 30;
-/// The prompt up to the end of the rosters, with the tools, so that a first request fits in 8 KB.
+/// The prompt up to the end of the listings, with the tools, so that a first request fits in 8 KB.
 const FIXED_BYTES: usize = 7400;
 /// What a provider's format puts around one tool.
 const TOOL_FRAME_BYTES: usize = 80;
@@ -75,7 +72,7 @@ impl ModelProfile for Full {
         if !servers.is_empty() && role::may_call(session, MCP_CALL.id) {
             let _ = writeln!(text, "\n## MCP servers\n{}", text::inert(&servers.join(", "), 300));
         }
-        text += &rosters(session, text.len())?;
+        text += &listings(session, text.len())?;
         notices.extend(unusable.into_iter().chain(listing::problems(session)));
         Ok(text
             + &prompt::project(session, &budget, dir, notices)?
@@ -121,18 +118,18 @@ fn knows(core: &AgentCore, intent: &Intent) -> bool {
 }
 
 /// What the model can load and whom it can spawn, in the room that the prompt so far and the tools leave.
-fn rosters(session: &Session, prompt_bytes: usize) -> Result<String> {
+fn listings(session: &Session, prompt_bytes: usize) -> Result<String> {
     let size =
         |tool: &Tool| tool.name.len() + tool.description.len() + tool.schema.to_string().len() + TOOL_FRAME_BYTES;
     let room = FIXED_BYTES.saturating_sub(prompt_bytes + Full.tools(session)?.iter().map(size).sum::<usize>());
     let agents =
-        role::may_call(session, SPAWN_AGENT.id).then(|| listing::agents(session, (room / 3).max(LEAST_ROSTER_BYTES)));
-    let left = room.saturating_sub(agents.as_ref().map_or(0, String::len)).max(LEAST_ROSTER_BYTES);
-    let rosters =
+        role::may_call(session, SPAWN_AGENT.id).then(|| listing::agents(session, (room / 3).max(LEAST_LISTING_BYTES)));
+    let left = room.saturating_sub(agents.as_ref().map_or(0, String::len)).max(LEAST_LISTING_BYTES);
+    let listings =
         [("Skills", role::may_call(session, SKILL.id).then(|| listing::skills(session, left))), ("Agents", agents)];
     let filled =
-        rosters.into_iter().filter_map(|(heading, roster)| Some((heading, roster.filter(|list| !list.is_empty())?)));
-    Ok(filled.map(|(heading, roster)| format!("\n## {heading}\n{roster}")).collect())
+        listings.into_iter().filter_map(|(heading, listing)| Some((heading, listing.filter(|list| !list.is_empty())?)));
+    Ok(filled.map(|(heading, listing)| format!("\n## {heading}\n{listing}")).collect())
 }
 
 fn setting(session: &Session, dir: &Path) -> String {

@@ -6,16 +6,15 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use bailiwick_engine::CommandResult;
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::history::{BLAME, COMMIT, DIFF, GC, LOG, REDO, REWIND, UNDO};
-use bailiwick_engine::{Automatic, Caller, CommandResult};
+use bailiwick_engine::commands::{BLAME, COMMIT, DIFF, GC, LOG, REDO, REWIND, UNDO};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::ask;
 use crate::front::{self, Exit, Usage};
+use crate::{ask, output};
 use screen::Look;
 
 #[derive(clap::Subcommand)]
@@ -191,17 +190,16 @@ impl Reversal {
     fn run(self, command: &Command, takes_unconfirmed: bool) -> anyhow::Result<Exit> {
         let dry_run = self.dry_run || !self.how.can_confirm();
         let options = json!({"on_conflict": self.how.on_conflict(), "dry_run": dry_run, "unconfirmed": takes_unconfirmed.then_some(true)});
-        let (look, mut has_changes) = (if dry_run { Look::Diff } else { Look::Plain }, false);
-        let exit = call(command, with(self.work.within.arguments(self.work.id)?, options), self.how.yes, |result| {
-            has_changes = result.datum("changes") != 0;
-            show(result, false, look)
-        })?;
-        Ok(if dry_run && !self.dry_run && has_changes { unconfirmed() } else { exit })
+        let args = with(self.work.within.arguments(self.work.id)?, options);
+        call(command, args, self.how.yes, |result| {
+            let exit = show(result, false, if dry_run { Look::Diff } else { Look::Plain })?;
+            Ok(if dry_run && !self.dry_run && result.datum("changes") != 0 { unconfirmed() } else { exit })
+        })
     }
 }
 
 pub fn unconfirmed() -> Exit {
-    front::warn("There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.");
+    output::warn("There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.");
     Exit::FAILED
 }
 
@@ -209,30 +207,22 @@ fn call(
     command: &Command,
     mut args: Value,
     yes: bool,
-    show: impl FnOnce(&CommandResult) -> anyhow::Result<()>,
+    show: impl FnOnce(&CommandResult) -> anyhow::Result<Exit>,
 ) -> anyhow::Result<Exit> {
-    let answering = front::answering(if yes { Automatic::Risky } else { Automatic::Nothing });
-    let session = front::session(&front::workspace()?, None, answering, front::notices_only())?;
     args.as_object_mut().into_iter().for_each(|args| args.retain(|_, value| !value.is_null()));
-    let result = BUS.call(&session, Caller::Person, command.id, args);
-    if result.success {
-        show(&result)?;
-    } else {
-        front::warn(result.text());
-    }
-    Ok(Exit::of(&session, &result))
+    front::call(&front::person(yes)?, command, args, show)
 }
 
-fn show(result: &CommandResult, as_json: bool, look: Look) -> anyhow::Result<()> {
+fn show(result: &CommandResult, as_json: bool, look: Look) -> anyhow::Result<Exit> {
     match &result.data {
-        Some(data) if as_json => front::print_json(data),
+        Some(data) if as_json => output::print_json(data),
         _ => screen::show(result.text(), look),
     }
-    Ok(())
+    Ok(Exit::DONE)
 }
 
 /// What is piped is the patch and nothing else, byte for byte.
-fn show_diff(result: &CommandResult) -> anyhow::Result<()> {
+fn show_diff(result: &CommandResult) -> anyhow::Result<Exit> {
     match result.datum("patch").as_str() {
         Some(patch) => match io::stdout().write_all(&BASE64_STANDARD.decode(patch)?) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -241,9 +231,9 @@ fn show_diff(result: &CommandResult) -> anyhow::Result<()> {
             _ => {}
         },
         None if screen::is_terminal() => screen::show(result.text(), Look::Diff),
-        None => front::warn(result.text()),
+        None => output::warn(result.text()),
     }
-    Ok(())
+    Ok(Exit::DONE)
 }
 
 fn with(mut args: Value, more: Value) -> Value {

@@ -5,15 +5,10 @@ use std::process::{Command, Stdio};
 
 use bailiwick_text as text;
 
-use crate::front;
+use crate::output::{self, Style};
 
-const BOLD: u8 = 1;
-const DIM: u8 = 2;
-const RED: u8 = 31;
-const GREEN: u8 = 32;
-const CYAN: u8 = 36;
 /// Yellow, blue, magenta, cyan and green, in the terminal's own shades.
-const INTENT_COLOURS: [u8; 5] = [33, 34, 35, 36, 32];
+const INTENT_COLOURS: [Style; 5] = [Style::Yellow, Style::Blue, Style::Magenta, Style::Cyan, Style::Green];
 /// The shell's status for a program that it cannot find.
 const NOT_FOUND: i32 = 127;
 
@@ -32,13 +27,13 @@ pub fn is_terminal() -> bool {
 
 pub fn show(output: &str, look: Look) {
     let output = text::spelt_out(output.trim_end_matches('\n')) + "\n";
-    if look == Look::Plain || !is_terminal() || std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
-        return front::print(&output);
+    if look == Look::Plain || !is_terminal() || output::is_dumb() {
+        return output::print(&output);
     }
-    let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let output = if wants_colour { colour(&output, look) } else { output };
+
+    let output = if output::wants_colour() { colour(&output, look) } else { output };
     if !page(&output) {
-        front::print(&output);
+        output::print(&output);
     }
 }
 
@@ -62,16 +57,16 @@ fn colour(output: &str, look: Look) -> String {
         (Look::Diff, _) => {
             in_header = line.starts_with("diff --git ") || in_header && !line.starts_with("@@");
             match line.as_bytes().first() {
-                _ if in_header => paint(BOLD, line),
-                Some(b'@') => paint(CYAN, line),
-                Some(b'+') => paint(GREEN, line),
-                Some(b'-') => paint(RED, line),
+                _ if in_header => Style::Bold.on(line),
+                Some(b'@') => Style::Cyan.on(line),
+                Some(b'+') => Style::Green.on(line),
+                Some(b'-') => Style::Red.on(line),
                 _ => line.to_owned(),
             }
         }
         (Look::Log, Some((time, rest))) => {
             let (intent, rest) = rest.split_once("  ").unwrap_or((rest, ""));
-            format!("{}  {}  {rest}", paint(DIM, time), paint_intent(intent))
+            format!("{}  {}  {rest}", Style::Dim.on(time), paint_intent(intent))
         }
         (Look::Blame, Some((intent, rest))) if !intent.is_empty() => format!("{}  {rest}", paint_intent(intent)),
         _ => line.to_owned(),
@@ -79,13 +74,9 @@ fn colour(output: &str, look: Look) -> String {
     output.lines().map(|line| paint_line(line) + "\n").collect()
 }
 
-fn paint(code: u8, text: &str) -> String {
-    format!("\x1b[{code}m{text}\x1b[0m")
-}
-
 /// An intent has the same colour everywhere, and ids that are numbered in a row differ.
 fn paint_intent(cell: &str) -> String {
     let name = cell.split(" [").next().unwrap_or_default().trim();
     let colour = INTENT_COLOURS[name.bytes().map(usize::from).sum::<usize>() % INTENT_COLOURS.len()];
-    paint(if name == "-" || name.starts_with('(') { DIM } else { colour }, cell)
+    if name == "-" || name.starts_with('(') { Style::Dim } else { colour }.on(cell)
 }

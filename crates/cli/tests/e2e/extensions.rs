@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bailiwick_engine::call::Surface;
 use bailiwick_engine::palette::{Index, ObjectType};
 use bailiwick_engine::session::approvals;
 use bailiwick_engine::{Answering, Caller, Dirs, Frontend, commands, open_workspace};
@@ -244,7 +245,7 @@ fn a_remote_person_is_asked_and_gets_the_files_that_they_were_shown() {
         repo.bailiwick(&[&["approvals"], answer, &[&id]].concat()).succeeds();
         call.join().unwrap().success
     };
-    let found = Index::build(&workspace).search("paperwork", Some(ObjectType::Skill), 1).remove(0);
+    let found = Index::build(Surface::Terminal, &workspace).search("paperwork", Some(ObjectType::Skill), 1).remove(0);
     assert_eq!((found.title.as_str(), found.requires_approval), ("Install kit", true));
 
     assert!(answered(found.payload.command.id, &["yes", "--for", "always"]));

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use bailiwick_engine::call::Surface;
 use bailiwick_engine::features::mcp;
 use bailiwick_engine::palette::{Index, ObjectType};
 use bailiwick_engine::session::approvals;
@@ -249,7 +250,7 @@ fn the_palette_lists_each_server_but_bailiwicks_own_and_trust_over_a_network_ask
     let front = Frontend { answering: Answering::default(), interrupt: Default::default(), listener: Box::new(|_| {}) };
     let session = bailiwick_engine::Session::open(&workspace, None, front).unwrap();
 
-    let rows = Index::build(&workspace).search("", Some(ObjectType::Mcp), 10);
+    let rows = Index::build(Surface::Terminal, &workspace).search("", Some(ObjectType::Mcp), 10);
     assert_eq!(rows.iter().map(|row| &*row.id).collect::<Vec<_>>(), ["mcp:mine", "mcp:theirs"]);
     let opened = commands::BUS.call(&session, Caller::Person, rows[1].payload.command.id, rows[1].payload.args.clone());
     assert_has(opened.text(), "theirs: their-server, from .mcp.json, waiting for `bailiwick trust`");

@@ -18,6 +18,6 @@ pub mod tools;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The value behind `mutex`, even if a thread has panicked while holding it.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 pub(crate) type Outcome = Result<Output, Refusal>;
 
 /// The fixed shape of every call's result.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, Default)]
 #[serde(rename_all = "camelCase")]
 pub struct CommandResult {
     pub cmd: String,
@@ -54,8 +54,9 @@ impl CommandResult {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Code {
     NoIntent,
     IntentNotFound,
@@ -67,14 +68,7 @@ pub enum Code {
 
 impl Code {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NoIntent => "no_intent",
-            Self::IntentNotFound => "intent_not_found",
-            Self::ScopeViolation => "scope_violation",
-            Self::StaleFile => "stale_file",
-            Self::Rejected => "rejected",
-            Self::ToolError => "tool_error",
-        }
+        self.into()
     }
 }
 

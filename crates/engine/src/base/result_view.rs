@@ -29,6 +29,20 @@ pub struct IntentScope {
     pub scope: Vec<String>,
 }
 
+/// One of the `files` that `review` gives.
+#[derive(Serialize, Deserialize)]
+pub struct FilePatch {
+    pub path: String,
+    /// What happened to the file apart from its lines, if anything did.
+    pub note: String,
+    /// Git's lines about the file, and then its hunks.
+    pub header: String,
+    pub body: String,
+    pub added: usize,
+    pub removed: usize,
+    pub unconfirmed: bool,
+}
+
 impl ResultView {
     /// Read from `data`, so that it shows nothing that was redacted there. A replayed result has only its text.
     pub fn of(result: &CommandResult) -> Self {

@@ -192,16 +192,11 @@ pub(crate) fn record(
     result: &CommandResult,
     redactor: &mut Redactor,
 ) -> Result<(), Refusal> {
-    let caller = match caller {
-        Caller::Model => "model",
-        Caller::Script => "script",
-        Caller::Person => "person",
-    };
     let is_quiet = result.datum("quiet") == true || command.is_some_and(|command| command.quiet);
     // A slip of the person's in a front end, like their private command, is nothing for an agent to hear of.
     let is_unheard = result.datum("private") == true || command.is_some_and(|command| command.directive.is_some());
     let quiet = (result.success && is_quiet) || is_unheard;
-    results::store(session.workspace(), Some(session.id()), caller, quiet, result, redactor)
+    results::store(session.workspace(), Some(session.id()), caller.into(), quiet, result, redactor)
 }
 
 #[cfg(test)]

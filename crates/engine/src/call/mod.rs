@@ -51,7 +51,7 @@ pub struct Command {
 }
 
 /// The group that a command is shown in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Search,

@@ -127,7 +127,7 @@ fn apply(hunks: &[Hunk], content: &str) -> Option<Spliced> {
         from = done;
     }
     let new: String = new.iter().chain(&old[done..]).chain(&appended).flat_map(|line| [line, "\n"]).collect();
-    Some(Spliced { content: line_ends::restore(content, &new, line_ends::usual(content)), lines, exact: true })
+    Some(Spliced { content: diff::restore_line_ends(content, &new, line_ends::usual(content)), lines, exact: true })
 }
 
 impl Hunk {

@@ -14,7 +14,7 @@ use crate::base::command_line;
 use crate::base::outcome::{Code, CommandResult, Outcome, Output, Refusal};
 use crate::bus;
 use crate::call::{Action, Call, Effect};
-use crate::commands::shell::execute_command::EXECUTE_COMMAND;
+use crate::commands::EXECUTE_COMMAND;
 use crate::run::capture::Capture;
 use crate::run::policy::Span;
 use crate::run::shell::{self, Launch};

@@ -12,7 +12,7 @@ use bailiwick_store::now_ms;
 use bailiwick_text as text;
 use bailiwick_text::diff;
 use bailiwick_text::encoding::{Form, Text};
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use serde_json::{Value, json};
 
 use super::edit::{Edit, FileEdit};
@@ -22,9 +22,7 @@ use crate::base::paths;
 use crate::bus;
 use crate::call::rewrite::{Before, Plan, Rewrite, Rewritten};
 use crate::call::{Action, Call, Command, Effect, placeholders};
-use crate::commands::files::edit_file::EDIT_FILE;
-use crate::commands::files::read_file::READ_FILE;
-use crate::commands::files::write_to_file::WRITE_TO_FILE;
+use crate::commands::{EDIT_FILE, READ_FILE, WRITE_TO_FILE};
 use crate::features::connect::agents::ExternalAgent;
 use crate::run::policy;
 use crate::session::{Caller, Session, seen};
@@ -122,9 +120,8 @@ fn take_edit<'a>(
 
 fn announced(session: &Session, path: &Path) -> Result<Option<Announced>, Refusal> {
     let sql = "SELECT intent, before, newest FROM announced_edits WHERE session = ? AND path = ?";
-    let found: Option<(_, String, _)> = session.workspace().store.read(|connection| {
-        connection.query_row(sql, params![session.id(), path.as_os_str().as_bytes()], |row| row.try_into()).optional()
-    })?;
+    let found: Option<(_, String, _)> =
+        session.workspace().rows(sql, (session.id(), path.as_os_str().as_bytes()))?.pop();
     Ok(found.and_then(|(intent, before, newest)| {
         Some(Announced { intent, before: serde_json::from_str(&before).ok()?, newest })
     }))

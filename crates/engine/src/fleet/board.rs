@@ -97,7 +97,8 @@ pub fn rows(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
     rows_of(workspace, &fleets.map(|(_, fleet)| fleet).collect::<Vec<_>>(), true)
 }
 
-pub(super) fn rows_of(workspace: &Workspace, fleets: &[(i64, bool)], with_agents: bool) -> Result<Vec<Row>, Refusal> {
+/// `fleets` are ids, each with whether it is live.
+pub fn rows_of(workspace: &Workspace, fleets: &[(i64, bool)], with_agents: bool) -> Result<Vec<Row>, Refusal> {
     let (mut rows, mut listed) = (Vec::new(), HashSet::new());
     for &(fleet, is_live) in fleets {
         for (intent, member) in members::of(workspace, fleet)? {

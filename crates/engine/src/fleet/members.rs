@@ -7,12 +7,11 @@ use bailiwick_store::Lock;
 use bailiwick_text as text;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::presence::STEP_BYTES;
-use super::{Row, State, board};
+use super::{STEP_BYTES, State};
 use crate::base::outcome::Refusal;
 use crate::base::tools;
 use crate::features::library::persona;
-use crate::session::conversations;
+use crate::session::inbox;
 use crate::workspace::{Workspace, intents};
 
 /// The fleet is live until this is dropped.
@@ -101,10 +100,7 @@ impl Members {
 
     /// The intents whose agents the person wants stopped.
     pub fn stops(&self) -> Result<Vec<String>, Refusal> {
-        let sql = "SELECT intent FROM fleet_members WHERE fleet = ? AND stop_asked";
-        let store = &self.workspace.store;
-        Ok(store
-            .read(|connection| connection.prepare_cached(sql)?.query_map([self.id], |row| row.get(0))?.collect())?)
+        self.workspace.column("SELECT intent FROM fleet_members WHERE fleet = ? AND stop_asked", [self.id])
     }
 
     /// From now until [`Members::settle`], the intent is owed its final checks, by the next fleet if this one dies.
@@ -116,11 +112,6 @@ impl Members {
     pub fn settle(&self, intent: &str) -> Result<(), Refusal> {
         let sql = "DELETE FROM unsettled_intents WHERE intent = ?";
         self.workspace.execute(sql, [intent]).map(drop)
-    }
-
-    /// This fleet's part of the board.
-    pub fn rows(&self) -> Result<Vec<Row>, Refusal> {
-        board::rows_of(&self.workspace, &[(self.id, true)], false)
     }
 }
 
@@ -145,5 +136,5 @@ pub(super) fn ask_to_stop(db: &Connection, session: &str) -> rusqlite::Result<()
 fn pass_on_words(db: &Connection, fleet: i64, intent: &str, session: &str) -> rusqlite::Result<()> {
     let mut query = db.prepare_cached("SELECT session FROM fleet_members WHERE fleet = ? AND intent = ?")?;
     let earlier: Option<String> = query.query_row((fleet, intent), |row| row.get(0)).optional()?;
-    earlier.map_or(Ok(()), |earlier| conversations::pass_on_steering(db, &earlier, session))
+    earlier.map_or(Ok(()), |earlier| inbox::pass_on(db, &earlier, session))
 }

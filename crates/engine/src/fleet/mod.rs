@@ -6,11 +6,10 @@ pub mod members;
 pub mod presence;
 pub mod unfinished;
 
-use std::fmt;
-
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{Display, EnumString, VariantArray};
 
 pub use self::board::{Row, Waiting, table, total_cost};
 pub use self::changed::ChangedFile;
@@ -19,9 +18,11 @@ pub use self::presence::USUAL_PERSONA;
 
 /// The most agents that one fleet runs at once.
 pub const MAX_JOBS: u32 = 128;
+const STEP_BYTES: usize = 400;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString, VariantArray)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum State {
     Queued,
     Working,
@@ -38,50 +39,19 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 8] = [
-        Self::Queued,
-        Self::Working,
-        Self::Waiting,
-        Self::Idle,
-        Self::Done,
-        Self::Blocked,
-        Self::Stopped,
-        Self::Skipped,
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Working => "working",
-            Self::Waiting => "waiting",
-            Self::Idle => "idle",
-            Self::Done => "done",
-            Self::Blocked => "blocked",
-            Self::Stopped => "stopped",
-            Self::Skipped => "skipped",
-        }
-    }
-
     pub fn is_final(self) -> bool {
         matches!(self, Self::Done | Self::Blocked | Self::Stopped | Self::Skipped)
     }
 }
 
-impl fmt::Display for State {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(self.as_str())
-    }
-}
-
 impl ToSql for State {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(self.as_str().into())
+        Ok(self.to_string().into())
     }
 }
 
 impl FromSql for State {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        let word = value.as_str()?;
-        Self::ALL.into_iter().find(|state| state.as_str() == word).ok_or(FromSqlError::InvalidType)
+        value.as_str()?.parse().map_err(FromSqlError::other)
     }
 }

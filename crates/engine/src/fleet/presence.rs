@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use bailiwick_text as text;
 use rusqlite::params;
 
-use super::{State, members};
+use super::{STEP_BYTES, State, members};
 use crate::base::locked;
 use crate::base::outcome::Refusal;
 use crate::session::running::{self, Running};
@@ -14,7 +14,6 @@ use crate::workspace::Workspace;
 
 /// The board's name for an agent that has no persona file.
 pub const USUAL_PERSONA: &str = "bailiwick";
-pub(super) const STEP_BYTES: usize = 400;
 
 /// `--model`, `--base-url` and `--max-cost`.
 pub type Flags = (Option<String>, Option<String>, Option<f64>);
@@ -46,10 +45,7 @@ pub fn add_cost(session: &Session, more: f64) -> Result<(), Refusal> {
 }
 
 pub fn is_asked_to_stop(session: &Session) -> bool {
-    session
-        .workspace()
-        .column("SELECT stop_asked FROM agents WHERE session = ?", [session.id()])
-        .is_ok_and(|asked| asked.contains(&true))
+    session.workspace().exists("SELECT 1 FROM agents WHERE session = ? AND stop_asked", [session.id()]).unwrap_or(false)
 }
 
 /// For a fleet that is started from a session with no agent of its own.
@@ -93,7 +89,7 @@ pub(crate) fn running_agents(workspace: &Workspace) -> Result<Vec<Running>, Refu
 }
 
 pub(super) fn is_waiting(workspace: &Workspace, session: &str) -> Result<bool, Refusal> {
-    Ok(workspace.column("SELECT state IS 'waiting' FROM agents WHERE session = ?", [session])?.contains(&true))
+    workspace.exists("SELECT 1 FROM agents WHERE session = ? AND state = 'waiting'", [session])
 }
 
 /// US dollars that `session` and the agents below it have ever spent, where prices are known.

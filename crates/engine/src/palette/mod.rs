@@ -126,11 +126,7 @@ pub struct Index {
 
 impl Index {
     /// The catalog alone, which needs no waiting.
-    pub fn of_commands() -> Self {
-        Self::of_commands_in(Surface::Terminal)
-    }
-
-    pub fn of_commands_in(surface: Surface) -> Self {
+    pub fn of_commands(surface: Surface) -> Self {
         Self::of(sources::commands(surface).collect(), None, Vec::new())
     }
 
@@ -140,11 +136,7 @@ impl Index {
     }
 
     /// Everything. A provider that fails leaves a problem, and the rest still work.
-    pub fn build(workspace: &Arc<Workspace>) -> Self {
-        Self::build_for(Surface::Terminal, workspace)
-    }
-
-    pub fn build_for(surface: Surface, workspace: &Arc<Workspace>) -> Self {
+    pub fn build(surface: Surface, workspace: &Arc<Workspace>) -> Self {
         let (mut items, mut problems): (Vec<_>, Vec<_>) = (sources::commands(surface).collect(), Vec::new());
         for provide in sources::ALL {
             match provide(workspace) {

@@ -8,19 +8,10 @@ use bailiwick_text as text;
 use super::{Item, ObjectType};
 use crate::base::outcome::Refusal;
 use crate::call::{Command, Kind, Surface};
-use crate::commands::agents::personas::AGENTS;
-use crate::commands::catalog;
-use crate::commands::frontend::conversation::RESUME;
-use crate::commands::frontend::views::WORKSPACE_OPEN;
-use crate::commands::history::LOG;
-use crate::commands::integrations::connect::CONNECT;
-use crate::commands::integrations::extensions::{EXTENSION_INSTALL, EXTENSIONS};
-use crate::commands::integrations::mcp::MCP_TOOLS;
-use crate::commands::integrations::skills::{PROMPT, SKILLS};
-use crate::commands::intents::manage::INTENT_SHOW;
-use crate::commands::overview::memory::MEMORY;
-use crate::commands::overview::people::PERSON_SHOW;
-use crate::commands::setup::model_setup::MODEL_SETUP;
+use crate::commands::{
+    AGENTS, CONNECT, EXTENSION_INSTALL, EXTENSIONS, INTENT_SHOW, LOG, MCP_TOOLS, MEMORY, MODEL_SETUP, PERSON_SHOW,
+    PROMPT, RESUME, SKILLS, WORKSPACE_OPEN, catalog,
+};
 use crate::features::connect::agents::ExternalAgent;
 use crate::features::extensions::{self, marketplace};
 use crate::features::library::Sort;

@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use bailiwick_text as text;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, Params, Row, params};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Session};
+use super::{Event, Session, stored_json};
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::workspace::{Workspace, approval_wakeup};
 
@@ -90,25 +90,15 @@ impl Question {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Once,
     Intent,
     Always,
     #[default]
     No,
-}
-
-impl Verdict {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Once => "once",
-            Self::Intent => "intent",
-            Self::Always => "always",
-            Self::No => "no",
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -158,7 +148,7 @@ pub(crate) fn ask_until(
     // Taken before the question is visible, and freed by the kernel if this process dies.
     let (id, _alive) = workspace.store.write(|transaction| {
         let sql = "INSERT INTO approvals (session, intent, asked_at, topic, question) VALUES (?, ?, ?, ?, ?)";
-        let row = params![session.id(), intent, bailiwick_store::now_ms(), question.topic, json(question)];
+        let row = params![session.id(), intent, bailiwick_store::now_ms(), question.topic, stored_json(question)];
         let id = transaction.prepare_cached(sql)?.insert(row)?;
         if let Some((verdict, by)) = &decided {
             settle(transaction, id, &Answer { verdict: *verdict, ..Answer::default() }, by)?;
@@ -190,11 +180,9 @@ fn answer_without_asking(
 ) -> Result<Option<(Verdict, String)>, Refusal> {
     let sql = "SELECT id FROM approvals WHERE topic = ? AND verdict IN ('intent', 'always')
                AND (verdict = 'always' OR intent = ?)";
-    let lasting = |connection: &Connection| {
-        connection.query_row(sql, params![question.topic, intent], |row| row.get::<_, i64>(0)).optional()
-    };
+
     if question.risk.can_last()
-        && let Some(earlier) = session.workspace().store.read(lasting)?
+        && let Some(earlier) = session.workspace().column::<i64>(sql, (&question.topic, intent))?.first()
     {
         return Ok(Some((Verdict::Once, format!("approval {earlier}"))));
     }
@@ -233,9 +221,7 @@ pub fn waiting(workspace: &Workspace) -> Result<Vec<Approval>, Refusal> {
         if workspace.store.is_locked(&waiter(approval.id)) {
             waiting.push(approval);
         } else {
-            workspace
-                .store
-                .write(|transaction| settle(transaction, approval.id, &Answer::default(), "the asker's end"))?;
+            workspace.store.write(|db| settle(db, approval.id, &Answer::default(), "the asker's end"))?;
         }
     }
     Ok(waiting)
@@ -280,15 +266,16 @@ pub fn find(workspace: &Workspace, id: i64) -> Result<Approval, Refusal> {
 
 fn select(workspace: &Workspace, clause: &str, params: impl Params) -> Result<Vec<Approval>, Refusal> {
     let columns = "id, session, intent, asked_at, question, answer, answered_by, answered_at, verdict IS 'revoked'";
-    let sql = format!("SELECT {columns} FROM approvals {clause}");
-    Ok(workspace.store.read(|connection| connection.prepare_cached(&sql)?.query_map(params, from_row)?.collect())?)
+    workspace.select(&format!("SELECT {columns} FROM approvals {clause}"), params, from_row)
 }
 
 /// Records the answer unless there is one already, and tells whether this one counted.
 fn settle(connection: &Connection, id: i64, answer: &Answer, by: &str) -> rusqlite::Result<bool> {
     let sql = "UPDATE approvals SET verdict = ?, answer = ?, answered_by = ?, answered_at = ?
                WHERE id = ? AND verdict IS NULL";
-    Ok(connection.execute(sql, params![answer.verdict.as_str(), json(answer), by, bailiwick_store::now_ms(), id])? == 1)
+    Ok(connection
+        .execute(sql, params![answer.verdict.to_string(), stored_json(answer), by, bailiwick_store::now_ms(), id])?
+        == 1)
 }
 
 fn unattended(intent: Option<&str>, question: &Question, is_external: bool) -> Refusal {
@@ -308,10 +295,6 @@ fn unattended(intent: Option<&str>, question: &Question, is_external: bool) -> R
 
 fn waiter(id: i64) -> String {
     format!("approval {id}")
-}
-
-fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
 }
 
 fn from_row(row: &Row) -> rusqlite::Result<Approval> {
@@ -345,7 +328,7 @@ pub fn can_ask(session: &Session) -> bool {
 }
 
 pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
-    Ok(workspace.column("SELECT coalesce(max(id), 0) FROM approvals", [])?.pop().unwrap_or(0))
+    workspace.number("SELECT max(id) FROM approvals", [])
 }
 
 /// Every intent that something was asked under.

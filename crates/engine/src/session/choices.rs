@@ -9,11 +9,12 @@ use super::approvals::{Approval, Risk};
 
 const TOPIC_BYTES: usize = 160;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Choice {
     pub key: char,
     pub label: String,
     pub needs: Needs,
+    #[serde(skip)]
     args: Value,
 }
 

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bailiwick_store::Lock;
 use bailiwick_text as text;
 
-use super::handshake::{self, Binding};
-use super::{Event, Session, role, running, sessions};
+use super::{Session, role, running, sessions};
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::{locked, tools};
 use crate::workspace::Workspace;
@@ -66,22 +65,6 @@ pub fn release(session: &Session) -> Result<(), Refusal> {
     let Some(claim) = locked(&session.state::<Claiming>().claim).take() else { return Ok(()) };
     let sql = "DELETE FROM claims WHERE intent = ?";
     session.workspace().execute(sql, [&claim.intent]).map(drop)
-}
-
-/// Claims the intent that the session had when it last worked.
-pub fn reclaim(session: &Session) -> Result<(), Refusal> {
-    handshake::open_intent(session)?.map_or(Ok(()), |intent| claim(session, &intent.id))
-}
-
-/// As [`reclaim`], but goes on without the intent if another session has it by now.
-pub fn reclaim_or_leave(session: &Session) -> Result<(), Refusal> {
-    match reclaim(session) {
-        Err(refusal) if refusal.code == Code::Rejected => {
-            session.emit(Event::Notice(&format!("This conversation has left its intent. {refusal}")));
-            handshake::bind(session, None, Binding::Open)
-        }
-        reclaimed => reclaimed,
-    }
 }
 
 /// An agent that cannot complete an intent, as a reviewer or another's helper, claims none.

@@ -1,18 +1,131 @@
-//! What the engine asks of the tables that the agent crate fills: `conversations`, `messages` and `steering`.
-//! It also keeps `message_words`, the index for searching them.
+//! The tables `conversations` and `messages`, and `message_words`, the index for searching them. A set-up and a
+//! message's body are JSON that the agent crate gives its meaning.
 
-use rusqlite::{Connection, params};
+use bailiwick_text as text;
+use rusqlite::Connection;
+use serde::Serialize;
 
-use super::{Session, seen};
+use super::{Session, seen, stored_json};
 use crate::base::outcome::Refusal;
-use crate::workspace::{Workspace, approval_wakeup};
+use crate::workspace::Workspace;
+
+/// Why a message is there.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// It opens a turn, for which the person typed this.
+    Person(&'a str),
+    /// The model said it, or it answers one of the model's calls.
+    Work,
+    /// bailiwick wrote it.
+    Meta,
+    /// It stands in for all that came before.
+    Summary,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listed {
+    pub id: String,
+    pub title: String,
+    pub updated_at: String,
+}
+
+/// A message's id, turn, time, the prompt that it was typed as, and its body.
+pub type Stored = (i64, i64, i64, Option<String>, Vec<u8>);
 
 pub fn exists(workspace: &Workspace, session: &str) -> Result<bool, Refusal> {
-    Ok(!workspace.column::<i64>("SELECT 1 FROM conversations WHERE session = ?", [session])?.is_empty())
+    Ok(workspace.store.read(|db| exists_in(db, session))?)
+}
+
+pub(super) fn exists_in(db: &Connection, session: &str) -> rusqlite::Result<bool> {
+    db.prepare_cached("SELECT 1 FROM conversations WHERE session = ?")?.exists([session])
+}
+
+/// Newest first.
+pub fn list(workspace: &Workspace) -> Result<Vec<Listed>, Refusal> {
+    let all = since(workspace, i64::MIN)?.into_iter();
+    Ok(all.map(|(id, title, at)| Listed { id, title, updated_at: text::moment(at) }).collect())
+}
+
+pub fn setup(workspace: &Workspace, session: &str) -> Result<Option<String>, Refusal> {
+    Ok(workspace.column("SELECT setup FROM conversations WHERE session = ?", [session])?.pop())
+}
+
+pub fn append(
+    session: &Session,
+    setup: &impl Serialize,
+    turn: i64,
+    body: &impl Serialize,
+    origin: Origin,
+) -> Result<(), Refusal> {
+    let (id, now) = (session.id(), bailiwick_store::now_ms());
+    let prompt = if let Origin::Person(prompt) = origin { Some(prompt) } else { None };
+    let (is_meta, restarts) = (matches!(origin, Origin::Meta | Origin::Summary), matches!(origin, Origin::Summary));
+    Ok(session.workspace().store.write(|db| {
+        // A conversation that begins with a `!` command has no title until the person says something.
+        if prompt.is_some() || turn == 0 {
+            let sql = "INSERT INTO conversations (session, title, updated_at, setup) VALUES (?1, ?2, ?3, ?4)
+                       ON CONFLICT DO UPDATE SET updated_at = ?3, setup = ?4, title = iif(?5 = 1, ?2, title)";
+            let title = text::one_line(prompt.unwrap_or("Shell commands"), 100);
+            db.execute(sql, (id, title, now, stored_json(setup), turn))?;
+        }
+        let sql =
+            "INSERT INTO messages (session, turn, at, is_meta, restarts, prompt, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
+        db.prepare_cached(sql)?.execute((id, turn, now, is_meta, restarts, prompt, stored_json(body))).map(drop)
+    })?)
+}
+
+/// Replaces each body for which `change` gives another.
+pub fn rewrite<T: Serialize>(session: &Session, change: impl Fn(&str) -> Option<T>) -> Result<(), Refusal> {
+    Ok(session.workspace().store.write(|db| {
+        let mut query = db.prepare("SELECT id, body FROM messages WHERE session = ?")?;
+        let rows: Vec<(i64, String)> = query.query_map([session.id()], |row| row.try_into())?.flatten().collect();
+        let mut changed = rows.iter().filter_map(|(id, body)| Some((stored_json(&change(body)?), id)));
+        changed.try_for_each(|row| db.execute("UPDATE messages SET body = ? WHERE id = ?", row).map(drop))
+    })?)
+}
+
+/// The bodies from the last summary on.
+pub fn current_bodies(session: &Session) -> Result<Vec<Vec<u8>>, Refusal> {
+    let sql = "SELECT CAST(body AS BLOB) FROM messages WHERE session = ?1 AND NOT rewound AND id >= (
+                   SELECT coalesce(max(id), 0) FROM messages WHERE session = ?1 AND restarts AND NOT rewound
+               ) ORDER BY id";
+    session.workspace().column(sql, [session.id()])
+}
+
+/// The newest `limit` messages whose ids lie strictly between `after` and `before`, newest first.
+pub fn between(
+    workspace: &Workspace,
+    session: &str,
+    (after, before): (i64, i64),
+    with_meta: bool,
+    limit: usize,
+) -> Result<Vec<Stored>, Refusal> {
+    let sql = "SELECT id, turn, at, prompt, CAST(body AS BLOB) FROM messages
+               WHERE session = ? AND id > ? AND id < ? AND NOT rewound AND (? OR NOT is_meta) ORDER BY id DESC LIMIT ?";
+    workspace.rows(sql, (session, after, before, with_meta, limit))
+}
+
+/// A rewound turn keeps its number, since the ledger refers to it.
+pub fn last_turn(session: &Session) -> Result<i64, Refusal> {
+    session.workspace().number("SELECT max(turn) FROM messages WHERE session = ?", [session.id()])
+}
+
+pub fn count_rewound(workspace: &Workspace, session: &str) -> Result<i64, Refusal> {
+    workspace.number("SELECT count(*) FROM messages WHERE session = ? AND rewound", [session])
+}
+
+/// The id of the workspace's newest message, or 0.
+pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
+    workspace.number("SELECT max(id) FROM messages", [])
+}
+
+/// The session of each message after `id`.
+pub fn sessions_after(workspace: &Workspace, id: i64) -> Result<Vec<String>, Refusal> {
+    workspace.column("SELECT session FROM messages WHERE id > ?", [id])
 }
 
 /// Its title, its model, and when it was last added to.
-pub(crate) fn find(workspace: &Workspace, session: &str) -> Result<Option<(String, String, i64)>, Refusal> {
+pub fn find(workspace: &Workspace, session: &str) -> Result<Option<(String, String, i64)>, Refusal> {
     let sql =
         "SELECT title, iif(json_valid(setup), setup ->> 'model', ''), updated_at FROM conversations WHERE session = ?";
     Ok(workspace.rows(sql, [session])?.pop())
@@ -34,7 +147,7 @@ pub(crate) fn prompt(
 }
 
 /// Each turn that the conversation still has, with what the person typed.
-pub(crate) fn turns(workspace: &Workspace, session: &str) -> Result<Vec<(i64, String)>, Refusal> {
+pub fn turns(workspace: &Workspace, session: &str) -> Result<Vec<(i64, String)>, Refusal> {
     let sql = "SELECT turn, prompt FROM messages WHERE session = ? AND prompt IS NOT NULL AND NOT rewound ORDER BY id";
     workspace.rows(sql, [session])
 }
@@ -68,26 +181,4 @@ pub(crate) fn matching(
                    ) GROUP BY session ORDER BY newest DESC LIMIT ?
                )";
     workspace.rows(sql, (query, hits, count))
-}
-
-/// Whether words of the person's wait to be read.
-pub fn has_steering(session: &Session) -> bool {
-    let sql = "SELECT 1 FROM steering WHERE session = ? AND kind <> 'note' LIMIT 1";
-    session.workspace().column::<i64>(sql, [session.id()]).is_ok_and(|found| !found.is_empty())
-}
-
-/// Gives `to` what was said to `from`, unless that has a conversation by now.
-pub(crate) fn pass_on_steering(db: &Connection, from: &str, to: &str) -> rusqlite::Result<()> {
-    let sql =
-        "UPDATE steering SET session = ? WHERE session = ? AND session NOT IN (SELECT session FROM conversations)";
-    db.prepare_cached(sql)?.execute([to, from]).map(drop)
-}
-
-/// False, with nothing stored, if `limit` messages wait for the agent already.
-pub(crate) fn steer(workspace: &Workspace, session: &str, words: &str, limit: usize) -> Result<bool, Refusal> {
-    let sql = "INSERT INTO steering (session, text)
-               SELECT ?1, ?2 WHERE (SELECT count(*) FROM steering WHERE session = ?1) < ?3";
-    let stored = workspace.execute(sql, params![session, words, limit])?;
-    approval_wakeup::wake_all(workspace);
-    Ok(stored == 1)
 }

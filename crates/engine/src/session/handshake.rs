@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use bailiwick_intent::{Intent, Status};
 use bailiwick_text as text;
 
-use super::{Session, claims, role, running, sessions, used_ids};
+use super::{Event, Session, claims, role, running, sessions, used_ids};
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::{locked, tools};
 use crate::workspace::{Workspace, intents};
@@ -22,7 +22,8 @@ pub enum Assignment<'a> {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Binding {
     /// Any open intent may be selected.
     Open,
@@ -30,16 +31,6 @@ pub(crate) enum Binding {
     Task,
     /// The person chose the intent.
     Pinned,
-}
-
-impl Binding {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Task => "task",
-            Self::Pinned => "pinned",
-        }
-    }
 }
 
 /// The part of the handshake that ends with the process.
@@ -147,9 +138,9 @@ pub fn checks(session: &Session) -> Result<Vec<String>, Refusal> {
 
 pub(crate) fn state(session: &Session) -> Result<IntentState, Refusal> {
     let (intent, binding, checks) = sessions::handshake(session.workspace(), session.conversation_id())?;
-    let binding = [Binding::Open, Binding::Task].into_iter().find(|known| known.as_str() == binding);
+
     let checks = serde_json::from_str(&checks).unwrap_or_default();
-    Ok(IntentState { intent, binding: binding.unwrap_or(Binding::Pinned), checks })
+    Ok(IntentState { intent, binding: binding.parse().unwrap_or(Binding::Pinned), checks })
 }
 
 /// Makes `intent` active and the session's own.
@@ -163,7 +154,7 @@ pub(crate) fn take_up(session: &Session, mut intent: Intent, binding: Binding) -
 }
 
 pub(crate) fn bind(session: &Session, intent: Option<&str>, binding: Binding) -> Result<(), Refusal> {
-    sessions::bind(session.workspace(), session.conversation_id(), intent, binding.as_str())
+    sessions::bind(session.workspace(), session.conversation_id(), intent, binding.into())
 }
 
 /// A model that finds more to do may go back to the intent that it has itself just completed.
@@ -263,4 +254,20 @@ fn why_closed(intent: &Intent) -> String {
     let reason = intent.blocked_reason.as_deref().filter(|_| intent.status == Status::Blocked);
     let reason = reason.map(|reason| format!(" ({})", text::one_line(reason, 200))).unwrap_or_default();
     format!("{} is {}{reason}", text::one_line(&intent.id, 80), intent.status)
+}
+
+/// Claims the intent that the session had when it last worked.
+pub fn reclaim(session: &Session) -> Result<(), Refusal> {
+    open_intent(session)?.map_or(Ok(()), |intent| claims::claim(session, &intent.id))
+}
+
+/// As [`reclaim`], but goes on without the intent if another session has it by now.
+pub fn reclaim_or_leave(session: &Session) -> Result<(), Refusal> {
+    match reclaim(session) {
+        Err(refusal) if refusal.code == Code::Rejected => {
+            session.emit(Event::Notice(&format!("This conversation has left its intent. {refusal}")));
+            bind(session, None, Binding::Open)
+        }
+        reclaimed => reclaimed,
+    }
 }

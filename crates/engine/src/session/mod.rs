@@ -6,6 +6,7 @@ pub mod claims;
 pub mod conversations;
 pub(crate) mod grant;
 pub mod handshake;
+pub mod inbox;
 pub mod live;
 pub mod results;
 pub mod revisions;
@@ -49,7 +50,8 @@ pub enum Event<'a> {
     Notice(&'a str),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Caller {
     /// The session's own model, which reads the result in its conversation.
     Model,
@@ -64,6 +66,13 @@ pub struct Frontend {
     /// Raised to end the current call early.
     pub interrupt: Arc<AtomicBool>,
     pub listener: Box<dyn Fn(Event) + Send + Sync>,
+}
+
+impl Default for Frontend {
+    /// Nobody is asked, and nobody listens.
+    fn default() -> Self {
+        Self { answering: Answering::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) }
+    }
 }
 
 pub struct Session {
@@ -224,4 +233,8 @@ impl Session {
         }
         (self.frontend.listener)(event);
     }
+}
+
+fn stored_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }

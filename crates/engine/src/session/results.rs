@@ -130,9 +130,7 @@ pub fn subject(args: &Value) -> String {
 }
 
 fn newest(workspace: &Workspace, sql: &str, params: impl Params) -> Result<Vec<(i64, CommandResult)>, Refusal> {
-    let rows: Vec<(i64, String)> = workspace.store.read(|connection| {
-        connection.prepare_cached(sql)?.query_map(params, |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
-    })?;
+    let rows: Vec<(i64, String)> = workspace.rows(sql, params)?;
     Ok(rows.into_iter().rev().filter_map(|(id, body)| Some((id, serde_json::from_str(&body).ok()?))).collect())
 }
 
@@ -160,13 +158,12 @@ fn log_failure(workspace: &Workspace, body: &str) -> Result<(), Refusal> {
 
 /// The session's newest `count` results, oldest first.
 pub(crate) fn last_of(workspace: &Workspace, session: &str, count: usize) -> Result<Vec<CommandResult>, Refusal> {
-    let sql = "SELECT body FROM results WHERE session = ? ORDER BY id DESC LIMIT ?";
-    let bodies: Vec<String> = workspace.column(sql, (session, count))?;
-    Ok(bodies.iter().rev().filter_map(|body| serde_json::from_str(body).ok()).collect())
+    let sql = "SELECT id, body FROM results WHERE session = ? ORDER BY id DESC LIMIT ?";
+    Ok(newest(workspace, sql, (session, count))?.into_iter().map(|(_, result)| result).collect())
 }
 
 pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
-    Ok(workspace.column("SELECT coalesce(max(id), 0) FROM results", [])?.pop().unwrap_or(0))
+    workspace.number("SELECT max(id) FROM results", [])
 }
 
 /// The person's latest calls, newest first: each command, with its arguments as JSON.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use bailiwick_intent::{Intent, Scope};
 use bailiwick_text as text;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ const OWNERS_ONLY: [&str; 7] = [
 /// What an agent that changes files has without listing it.
 const HANDSHAKE: [&str; 3] = [tools::PROPOSE_INTENT, tools::REQUEST_SCOPE, tools::COMPLETE_INTENT];
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, Default)]
 pub struct Role {
     pub agent: String,
     pub prompt: String,
@@ -129,10 +129,7 @@ pub(crate) fn bounded(session: &Session, mut intent: Intent) -> Result<Intent, R
 }
 
 pub(crate) fn stored(workspace: &Workspace, session: &str) -> Result<Option<Role>, Refusal> {
-    let json: Option<String> = workspace.store.read(|connection| {
-        let mut query = connection.prepare_cached("SELECT role FROM roles WHERE session = ?")?;
-        query.query_row([session], |row| row.get(0)).optional()
-    })?;
+    let json: Option<String> = workspace.column("SELECT role FROM roles WHERE session = ?", [session])?.pop();
     let damaged = |_| Refusal::error(format!("The role of session {session} cannot be read."), "Start a new one.");
     json.map(|json| serde_json::from_str(&json).map_err(damaged)).transpose()
 }

@@ -4,17 +4,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bailiwick_store::Hash;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
 use super::Session;
 use crate::base::outcome::Refusal;
 
 /// The hash of the workspace-relative `path` as last seen, if it ever was.
 pub(crate) fn last_seen(session: &Session, path: &Path) -> Result<Option<Hash>, Refusal> {
-    Ok(session.workspace().store.read(|connection| {
-        let mut query = connection.prepare_cached("SELECT hash FROM seen WHERE session = ? AND path = ?")?;
-        query.query_row(params![session.id(), path.as_os_str().as_bytes()], |row| row.get(0)).optional()
-    })?)
+    let key = (session.id(), path.as_os_str().as_bytes());
+    Ok(session.workspace().column("SELECT hash FROM seen WHERE session = ? AND path = ?", key)?.pop())
 }
 
 /// Notes that the session knows `path` to hold `content`, or to be absent. The content is kept, so that a later
@@ -31,8 +29,7 @@ pub(crate) fn saw(session: &Session, path: &Path, content: Option<&[u8]>) -> Res
 /// Whether the session has changed the file without ever reading it, and so must not replace all of it.
 pub(crate) fn has_left_unread(session: &Session, path: &Path) -> Result<bool, Refusal> {
     let sql = "SELECT 1 FROM seen WHERE session = ? AND path = ? AND is_unread";
-    let key = params![session.id(), path.as_os_str().as_bytes()];
-    Ok(session.workspace().store.read(|connection| connection.prepare_cached(sql)?.exists(key))?)
+    session.workspace().exists(sql, (session.id(), path.as_os_str().as_bytes()))
 }
 
 pub(crate) fn saw_hash(session: &Session, path: &Path, hash: Option<Hash>) -> Result<(), Refusal> {

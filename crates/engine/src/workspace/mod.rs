@@ -123,11 +123,29 @@ impl Workspace {
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
     {
-        Ok(self.store.read(|db| db.prepare_cached(sql)?.query_map(params, |row| row.try_into())?.collect())?)
+        self.select(sql, params, |row| row.try_into())
+    }
+
+    pub(crate) fn select<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, Refusal> {
+        Ok(self.store.read(|db| db.prepare_cached(sql)?.query_map(params, read)?.collect())?)
     }
 
     pub(crate) fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, Refusal> {
-        Ok(self.store.read(|db| db.prepare_cached(sql)?.query_map(params, |row| row.get(0))?.collect())?)
+        self.select(sql, params, |row| row.get(0))
+    }
+
+    /// A count or a maximum, which is 0 if there is none.
+    pub(crate) fn number(&self, sql: &str, params: impl Params) -> Result<i64, Refusal> {
+        Ok(self.column::<Option<i64>>(sql, params)?.pop().flatten().unwrap_or(0))
+    }
+
+    pub(crate) fn exists(&self, sql: &str, params: impl Params) -> Result<bool, Refusal> {
+        Ok(self.store.read(|db| db.prepare_cached(sql)?.exists(params))?)
     }
 
     /// Gives the number of rows that it changed.

@@ -1,9 +1,9 @@
 //! Listing and answering approvals, whichever process waits for them.
 
 use axum::Json;
-use bailiwick_engine::commands::setup::approvals::APPROVAL_ANSWER;
+use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
 use bailiwick_engine::session::{approvals, role};
-use bailiwick_engine::{Approval, Caller, commands};
+use bailiwick_engine::{Approval, Caller, Frontend};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,6 @@ use super::execute::{Executed, Offered};
 use crate::calls::Rest;
 use crate::endpoint::Context;
 use crate::problem::{Answer, Problem};
-use crate::workspace::unattended;
 
 const MAX_HISTORY: usize = 1000;
 
@@ -70,7 +69,7 @@ pub fn answer(context: &Context, decision: Decision) -> Answer<Json<Executed>> {
     let args = choice.answer(&decision.text);
     let args = args.ok_or_else(|| Problem::bad_request("That is no scope. Give globs with spaces between them."))?;
     let held = context.hub.calls.asking(&workspace, approval.id);
-    let answered = commands::BUS.call(&workspace.person(None, unattended())?, Caller::Person, APPROVAL_ANSWER.id, args);
+    let answered = BUS.call(&workspace.person(None, Frontend::default())?, Caller::Person, APPROVAL_ANSWER.id, args);
     Ok(Json(match held.filter(|_| answered.success) {
         Some(call) => call.rest(Some(approval.id))?.into(),
         None => Rest::Ended(answered.into()).into(),

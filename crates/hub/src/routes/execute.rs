@@ -8,7 +8,7 @@ use bailiwick_engine::call::Command;
 use bailiwick_engine::commands::{BUS, catalog};
 use bailiwick_engine::palette::Invocation;
 use bailiwick_engine::palette::phrase::{self, Field};
-use bailiwick_engine::{Approval, Caller, CommandResult, Needs, Refusal, Session};
+use bailiwick_engine::{Approval, Caller, Choice, CommandResult, Frontend, Refusal, Session};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ use crate::calls::Rest;
 use crate::directives;
 use crate::endpoint::Context;
 use crate::problem::{Answer, Problem};
-use crate::workspace::{OpenWorkspace, unattended};
+use crate::workspace::OpenWorkspace;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Execute {
@@ -75,20 +75,9 @@ pub struct Offered {
     choices: Vec<Choice>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Choice {
-    key: char,
-    label: String,
-    needs: Needs,
-}
-
 impl From<Approval> for Offered {
     fn from(approval: Approval) -> Self {
-        let choices = approval.choices().into_iter();
-        Self {
-            choices: choices.map(|one| Choice { key: one.key, label: one.label, needs: one.needs }).collect(),
-            approval,
-        }
+        Self { choices: approval.choices(), approval }
     }
 }
 
@@ -113,7 +102,7 @@ pub fn row(context: &Context, execute: Execute) -> Answer<Json<Executed>> {
     let workspace =
         found.as_ref().map_or(Ok(Arc::clone(&context.workspace)), |(_, root)| context.hub.workspace(root.to_str()))?;
     let conversation = conversation.filter(|_| Arc::ptr_eq(&workspace, &context.workspace));
-    let person = workspace.person(conversation.as_deref(), unattended())?;
+    let person = workspace.person(conversation.as_deref(), Frontend::default())?;
     let (row, input) = (found.map(|(row, _)| row), input.as_deref().map(str::trim).filter(|input| !input.is_empty()));
     let mut invocation = match (spelt, row, input) {
         (Some(id), ..) => {
@@ -144,7 +133,7 @@ pub fn row(context: &Context, execute: Execute) -> Answer<Json<Executed>> {
 
 pub fn line(context: &Context, line: Line) -> Answer<Json<Executed>> {
     let (workspace, conversation) = (&context.workspace, line.session.as_deref());
-    let person = workspace.person(conversation, unattended())?;
+    let person = workspace.person(conversation, Frontend::default())?;
     let executed = match understood(&person, line.command.trim()) {
         Ok(invocation) => run(context, workspace, &person, conversation, invocation)?,
         Err(unknown) => refused(&person, &text::one_line(&line.command, 80), json!({}), unknown.message),

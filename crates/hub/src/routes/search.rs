@@ -94,7 +94,7 @@ pub fn search(context: &Context, search: Search) -> Answer<Json<Found>> {
     let mut rows_of = |root: &Path| {
         let index = context.hub.indexes.of(workspace, root).unwrap_or_else(|refusal| {
             problems.push(refusal.to_string());
-            Index::of_commands_in(Surface::Page).into()
+            Index::of_commands(Surface::Page).into()
         });
         problems.extend(index.problems.iter().filter(|_| root == workspace.root()).cloned());
         let located = |row| PlacedRow { row, workspace_id: root.to_string_lossy().into_owned() };
@@ -133,7 +133,7 @@ fn merge(mut here: Vec<PlacedRow>, mut elsewhere: Vec<PlacedRow>, limit: usize) 
 /// The row called `id`, and the root of its workspace. A command's bare id names its row too.
 pub fn find(context: &Context, id: &str) -> Answer<(Row, PathBuf)> {
     let workspace = context.workspace.current();
-    let commands = Index::of_commands_in(Surface::Page);
+    let commands = Index::of_commands(Surface::Page);
     let bare = id.strip_prefix("command:").unwrap_or(id).trim_start_matches('/');
     if let Some(row) = [id, &format!("command:{bare}"), &format!("app:{bare}")].iter().find_map(|id| commands.find(id))
     {

@@ -1,11 +1,10 @@
 //! Conversations, as the page shows them.
 
 use axum::Json;
-use bailiwick_agent::Inbox;
 use bailiwick_agent::transcript::{self, Entry, Said};
 use bailiwick_engine::fleet::presence;
-use bailiwick_engine::session::live;
-use bailiwick_engine::{PartialOutput, subject};
+use bailiwick_engine::session::{conversations, live};
+use bailiwick_engine::{Inbox, PartialOutput, subject};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -120,8 +119,7 @@ pub struct TakenBack {
 
 pub fn list(context: &Context, _: Nothing) -> Answer<Json<Sessions>> {
     let workspace = context.workspace.current();
-    let all =
-        Inbox::unbegun(&workspace)?.into_iter().chain(bailiwick_agent::conversations(&workspace)?).take(MAX_LISTED);
+    let all = Inbox::unbegun(&workspace)?.into_iter().chain(conversations::list(&workspace)?).take(MAX_LISTED);
     Ok(Json(Sessions {
         sessions: all.map(|one| Listed { id: one.id, title: one.title, updated_at: one.updated_at }).collect(),
     }))

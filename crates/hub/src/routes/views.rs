@@ -2,8 +2,7 @@
 
 use axum::Json;
 use bailiwick_engine::call::{Command, Kind, Surface};
-use bailiwick_engine::commands::integrations::skills::SKILLS;
-use bailiwick_engine::commands::{self, catalog};
+use bailiwick_engine::commands::{self, REVIEW, SKILLS, catalog};
 use bailiwick_engine::palette::Index;
 use bailiwick_engine::workspace::intents;
 use bailiwick_engine::{guard_mode, guard_warning};
@@ -53,7 +52,7 @@ pub struct Intents {
 struct Card {
     id: String,
     name: String,
-    status: &'static str,
+    status: String,
     scope: Vec<String>,
     checks: Vec<String>,
     depends_on: Vec<String>,
@@ -106,7 +105,7 @@ pub fn intents(context: &Context, _: Nothing) -> Answer<Json<Intents>> {
     let cards = intents::all(&workspace)?.into_iter().map(|intent| {
         let (files, undone) = counts.get(&intent.id).copied().unwrap_or_default();
         Card {
-            status: intent.status.as_str(),
+            status: intent.status.to_string(),
             scope: intent.scope.patterns().to_vec(),
             id: intent.id,
             name: intent.name,
@@ -121,10 +120,12 @@ pub fn intents(context: &Context, _: Nothing) -> Answer<Json<Intents>> {
 }
 
 pub fn look(context: &Context, look: Look) -> Answer<Json<Looked>> {
-    let command = catalog::find(&context.parameter).filter(|command| only_reads(command)).ok_or_else(|| {
-        let named = text::one_line(&context.parameter, 80);
-        Problem::not_found(format!("\"{named}\" is no look-up. POST /api/command/execute runs any command."))
-    })?;
+    let command = catalog::find(&context.parameter)
+        .filter(|command| only_reads(command) || command.id == REVIEW.id)
+        .ok_or_else(|| {
+            let named = text::one_line(&context.parameter, 80);
+            Problem::not_found(format!("\"{named}\" is no look-up. POST /api/command/execute runs any command."))
+        })?;
     let args = serde_json::from_str(look.args.as_deref().unwrap_or("{}"));
     let args = args.map_err(|cause| Problem::bad_request(format!("args is not JSON: {cause}. Give an object.")))?;
     looked(&context.workspace, command, args).map(Json)

@@ -4,7 +4,7 @@
 import { fill, h, isField } from "../dom.js";
 import { icon } from "../parts/icons.js";
 
-export const dialog = h("dialog", { class: "palette", "aria-label": "Command Center" });
+export const dialog = h("dialog.palette", { "aria-label": "Command Center" });
 
 let stage = new AbortController();
 
@@ -23,7 +23,7 @@ export function enter(state, focus, ...content) {
   stage.abort();
   stage = new AbortController();
   dialog.dataset.state = state;
-  fill(dialog, h("div", { class: "stage" }, ...content));
+  fill(dialog, h("div.stage", ...content));
   if (!dialog.open) dialog.showModal();
   focus.focus();
   return stage.signal;
@@ -46,9 +46,9 @@ export function close() {
  * @param {string} title
  */
 export function titleBar(picture, title) {
-  return h("div", { class: `bar ${picture}` }, icon(picture), h("h2", {}, title), closer());
+  return h("div", { class: `bar ${picture}` }, icon(picture), h("h2", title), closer());
 }
 
 export function closer() {
-  return h("button", { class: "plain", type: "button", "aria-label": "Close", onclick: close }, icon("close"));
+  return h("button.plain", { type: "button", "aria-label": "Close", onclick: close }, icon("close"));
 }

@@ -47,26 +47,24 @@ export function showForm(asked, submit, problem) {
   };
   const rows = fields.map(({ name, hint, isRequired, choices }, index) =>
     h(
-      "div",
-      { class: "field" },
-      h("label", { for: `field-${name}` }, sentence(name), !isRequired && h("span", { class: "muted" }, " optional")),
+      "div.field",
+      h("label", { for: `field-${name}` }, sentence(name), !isRequired && h("span.muted", " optional")),
       controls[index],
       h(
         "datalist",
         { id: `choices-${name}` },
         choices.map((value) => h("option", { value })),
       ),
-      h("small", { id: `hint-${name}`, class: "muted" }, hint),
+      h("small.muted", { id: `hint-${name}` }, hint),
     ),
   );
   const form = h(
     "form",
     { onsubmit, onkeydown, oninput },
-    h("div", { class: "body" }, problem && h("p", { class: "problem", role: "alert" }, problem), rows),
+    h("div.body", problem && h("p.problem", { role: "alert" }, problem), rows),
     h(
-      "div",
-      { class: "foot actions" },
-      h("button", { class: "primary" }, "Run"),
+      "div.foot.actions",
+      h("button.primary", "Run"),
       h("button", { type: "button", onclick: () => (forgetDraft(asked), close()) }, "Cancel"),
     ),
   );

@@ -57,7 +57,7 @@ export function submit(request, form) {
  * @returns {Promise<boolean>}
  */
 async function awaitAnswer(answer, request, filled) {
-  const waiting = h("p", { class: "body loading", tabindex: -1, role: "status" }, "Running…");
+  const waiting = h("p.body.loading", { tabindex: -1, role: "status" }, "Running…");
   const title = commandOf(request.payload?.command ?? "")?.title ?? "Command";
   const stage = dialog.open ? enter("running", waiting, titleBar("command", title), waiting) : null;
   /** @type {Executed & {error?: string}} */
@@ -111,12 +111,7 @@ function askPermission(approval, request, filled) {
     return post(`/api/approvals/${approval.id}`, { ...decision, workspaceId: request.workspaceId });
   };
   const card = approvalCard(approval, (decision) => awaitAnswer(send(decision), request, filled), true);
-  const stage = enter(
-    "permission",
-    card,
-    titleBar("approvals", "Permission needed"),
-    h("div", { class: "body" }, card),
-  );
+  const stage = enter("permission", card, titleBar("approvals", "Permission needed"), h("div.body", card));
   stage.addEventListener("abort", () => isAnswered || send({ approve: false }).catch(() => {}));
 }
 
@@ -127,22 +122,22 @@ function askPermission(approval, request, filled) {
  * @param {string} [session] A conversation that the command began or concerns.
  */
 function showOutcome(isGood, title, text, session) {
-  const done = h("button", { class: "primary", onclick: close }, "Done");
+  const done = h("button.primary", { onclick: close }, "Done");
   const another = h("button", { onclick: () => wishes.dispatchEvent(new Event("palette")) }, "Another command");
   const link =
-    typeof session === "string" && h("a", { class: "button", href: address("chat", session) }, "Open the conversation");
+    typeof session === "string" && h("a.button", { href: address("chat", session) }, "Open the conversation");
   const shown = /^@@ /m.test(text)
-    ? h("div", { class: "excerpt", tabindex: 0 }, diffLines(text))
+    ? h("div.excerpt", { tabindex: 0 }, diffLines(text))
     : text.includes("\n")
       ? printed(text)
-      : h("p", {}, text);
-  const body = h("div", { class: "body", role: isGood ? "status" : "alert" }, shown);
+      : h("p", text);
+  const body = h("div.body", { role: isGood ? "status" : "alert" }, shown);
   enter(
     isGood ? "success" : "failure",
     done,
     titleBar(isGood ? "good" : "bad", title),
     body,
-    h("div", { class: "foot actions" }, done, link, another),
+    h("div.foot.actions", done, link, another),
   );
 }
 
@@ -154,7 +149,7 @@ function showOutcome(isGood, title, text, session) {
 function follow(command, result) {
   const directive = commandOf(command)?.directive;
   if (directive === "help") {
-    const sheet = h("div", { class: "body", tabindex: 0 }, shortcutSheet());
+    const sheet = h("div.body", { tabindex: 0 }, shortcutSheet());
     enter("sheet", sheet, titleBar("command", "Keyboard shortcuts"), sheet);
     return true;
   }

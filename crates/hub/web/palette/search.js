@@ -53,15 +53,14 @@ class Search {
       onkeydown: (event) => this.press(event),
     });
     this.pills = PILLS.map(([pillType, label]) => h("button", { onclick: () => this.filter(pillType) }, label));
-    this.remark = h("div", { class: "remark", role: "status" });
-    this.list = h("div", { id: "palette-rows", class: "rows", role: "listbox", "aria-label": "Results", tabindex: 0 });
+    this.remark = h("div.remark", { role: "status" });
+    this.list = h("div.rows", { id: "palette-rows", role: "listbox", "aria-label": "Results", tabindex: 0 });
     this.list.addEventListener("focus", () => this.list.matches(":focus-visible") || this.input.focus());
     this.list.addEventListener("keydown", (event) => this.press(event));
-    const hint = (/** @type {string} */ keys, /** @type {string} */ does) =>
-      h("span", { class: "hint" }, keycaps(keys), does);
+    const hint = (/** @type {string} */ keys, /** @type {string} */ does) => h("span.hint", keycaps(keys), does);
     const inNewWindow = h(
-      "button",
-      { class: "plain", onclick: () => this.choose(openInNewWindow) },
+      "button.plain",
+      { onclick: () => this.choose(openInNewWindow) },
       icon("window"),
       "Open in new window",
       keycaps("ctrl+enter"),
@@ -69,11 +68,11 @@ class Search {
     this.stage = enter(
       "idle",
       this.input,
-      h("div", { class: "bar" }, icon("search"), this.input, closer()),
-      h("div", { class: "pills", role: "group", "aria-label": "Filter" }, this.pills),
+      h("div.bar", icon("search"), this.input, closer()),
+      h("div.pills", { role: "group", "aria-label": "Filter" }, this.pills),
       this.remark,
       this.list,
-      h("div", { class: "foot" }, hint("↑ ↓", "move"), hint("enter", "open"), hint("alt+→", "filter"), inNewWindow),
+      h("div.foot", hint("↑ ↓", "move"), hint("enter", "open"), hint("alt+→", "filter"), inNewWindow),
     );
     [this.input.value, unsent] = [type ? "" : unsent, ""];
     this.input.select();
@@ -130,7 +129,7 @@ class Search {
       h(
         "div",
         { role: "group", "aria-label": title },
-        h("div", { class: "group", "aria-hidden": "true" }, title),
+        h("div.group", { "aria-hidden": "true" }, title),
         rows.map((row) => this.option(row, count++)),
       );
     fill(this.list, groups.filter(({ rows }) => rows.length).map(group));
@@ -150,21 +149,20 @@ class Search {
     const onclick = (/** @type {MouseEvent} */ event) => this.actFor(event)(row);
     const aside = (/** @type {MouseEvent} */ event) => (event.stopPropagation(), openInNewWindow(row));
     return h(
-      "div",
+      "div.row",
       {
         id: `row-${index}`,
-        class: "row",
         role: "option",
         "data-type": row.objectType,
         onclick,
         onmousemove: () => this.activate(index, false),
       },
       icon(row.objectType),
-      h("span", { class: "name" }, visible(row.title)),
-      h("span", { class: "about" }, visible(row.subtitle ?? "")),
-      row.requiresApproval && h("span", { class: "badge", "data-state": "waiting" }, "asks first"),
+      h("span.name", visible(row.title)),
+      h("span.about", visible(row.subtitle ?? "")),
+      row.requiresApproval && h("span.badge", { "data-state": "waiting" }, "asks first"),
       keys && keycaps(keys),
-      h("span", { class: "aside", title: "Open in new window", "aria-hidden": "true", onclick: aside }, icon("window")),
+      h("span.aside", { title: "Open in new window", "aria-hidden": "true", onclick: aside }, icon("window")),
     );
   }
 

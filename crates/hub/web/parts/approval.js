@@ -21,7 +21,7 @@ import { notify } from "./notices.js";
  * @param {boolean} [isOwn] The person's own call: there is no agent to give a reason to.
  */
 export function approvalCard({ id, session, intent, question, choices }, decide, isOwn = false) {
-  const answers = h("div", { class: "actions" });
+  const answers = h("div.actions");
   const pick = (/** @type {Choice} */ { key }, text = "") => decide({ approve: key !== "n", choice: key, text });
   const askFor = (/** @type {Choice} */ choice) => {
     const isScope = choice.needs === "scope";
@@ -44,16 +44,7 @@ export function approvalCard({ id, session, intent, question, choices }, decide,
       pick(choice, input.value);
     };
     const back = h("button", { type: "button", onclick: () => offer().focus() }, "Back");
-    fill(
-      answers,
-      h(
-        "form",
-        { onsubmit },
-        input,
-        h("button", { class: "primary" }, isScope ? "Approve this scope" : "Say no"),
-        back,
-      ),
-    );
+    fill(answers, h("form", { onsubmit }, input, h("button.primary", isScope ? "Approve this scope" : "Say no"), back));
     input.focus();
   };
   const offer = () => {
@@ -74,19 +65,12 @@ export function approvalCard({ id, session, intent, question, choices }, decide,
     !["hub", page.conversation].includes(conversation) &&
     h("a", { href: address("chat", conversation) }, `session ${conversation}`);
   const detail = /^@@ /m.test(question.detail)
-    ? h("div", { class: "excerpt", tabindex: 0 }, diffLines(question.detail))
+    ? h("div.excerpt", { tabindex: 0 }, diffLines(question.detail))
     : printed(question.detail);
   return h(
-    "div",
-    { class: "approval", role: "group", "aria-label": `Approval ${id}`, tabindex: -1 },
-    h(
-      "div",
-      { class: "title" },
-      icon("approvals"),
-      h("h2", {}, visible(question.title)),
-      intent && intentChip(intent, !isOwn),
-      asker,
-    ),
+    "div.approval",
+    { role: "group", "aria-label": `Approval ${id}`, tabindex: -1 },
+    h("div.title", icon("approvals"), h("h2", visible(question.title)), intent && intentChip(intent, !isOwn), asker),
     question.scope && codes(question.scope),
     Boolean(question.detail) && detail,
     answers,

@@ -20,7 +20,7 @@ const HUES = [215, 285, 35, 165, 345, 95, 190, 260, 15, 315];
  */
 export function show({ root, left }, events, load, draw) {
   const hasChanged = changeDetector();
-  fill(root, h("p", { class: "loading" }, "Loading…"));
+  fill(root, h("p.loading", "Loading…"));
   return keepCurrent(left, { events }, async () => {
     try {
       const data = await load();
@@ -34,14 +34,7 @@ export function show({ root, left }, events, load, draw) {
 /** @param {string} message */
 export function failure(message) {
   const retry = h("button", { onclick: () => announce(RESET) }, "Try again");
-  return h(
-    "div",
-    { class: "empty failed", role: "alert" },
-    icon("bad"),
-    h("h2", {}, "This cannot be shown"),
-    h("p", {}, message),
-    retry,
-  );
+  return h("div.empty.failed", { role: "alert" }, icon("bad"), h("h2", "This cannot be shown"), h("p", message), retry);
 }
 
 /**
@@ -51,14 +44,7 @@ export function failure(message) {
  * @param {...Child} actions
  */
 export function empty(picture, title, advice, ...actions) {
-  return h(
-    "div",
-    { class: "empty" },
-    icon(picture),
-    h("h2", {}, title),
-    h("p", {}, advice),
-    h("div", { class: "actions" }, ...actions),
-  );
+  return h("div.empty", icon(picture), h("h2", title), h("p", advice), h("div.actions", ...actions));
 }
 
 /**
@@ -71,9 +57,9 @@ export function empty(picture, title, advice, ...actions) {
  */
 export function headed(visit, title, about, ...actions) {
   document.title = `${title} · bailiwick`;
-  const heading = h("div", {}, h("h1", {}, visible(title)), about && h("p", { class: "muted" }, about));
-  const root = h("div", { class: "content" });
-  fill(visit.root, h("header", { class: "heading" }, heading, h("div", { class: "actions" }, ...actions)), root);
+  const heading = h("div", h("h1", visible(title)), about && h("p.muted", about));
+  const root = h("div.content");
+  fill(visit.root, h("header.heading", heading, h("div.actions", ...actions)), root);
   return { ...visit, root };
 }
 
@@ -82,7 +68,7 @@ export function headed(visit, title, about, ...actions) {
  * @param {...Child} content
  */
 export function section(title, ...content) {
-  return h("section", { class: "section" }, h("h2", {}, title), ...content);
+  return h("section.section", h("h2", title), ...content);
 }
 
 /**
@@ -110,21 +96,20 @@ export function intentChip(intent, isLink = true) {
 
 /** @param {string} state */
 export function badge(state) {
-  return h("span", { class: "badge", "data-state": state }, state);
+  return h("span.badge", { "data-state": state }, state);
 }
 
 /** @param {string[]} entries */
 export function codes(entries) {
   return h(
-    "div",
-    { class: "codes" },
-    entries.map((entry) => h("code", {}, visible(entry))),
+    "div.codes",
+    entries.map((entry) => h("code", visible(entry))),
   );
 }
 
 /** @param {string} moment */
 export function when(moment) {
-  return h("time", { datetime: moment, title: new Date(moment).toLocaleString(), class: "muted" }, ago(moment));
+  return h("time.muted", { datetime: moment, title: new Date(moment).toLocaleString() }, ago(moment));
 }
 
 /**
@@ -132,7 +117,7 @@ export function when(moment) {
  * @param {string} text
  */
 export function printed(text) {
-  return h("pre", { class: "printed", tabindex: 0 }, visible(text));
+  return h("pre.printed", { tabindex: 0 }, visible(text));
 }
 
 /**
@@ -143,15 +128,13 @@ export function printed(text) {
 export function table(headings, rows) {
   const head = h(
     "tr",
-    {},
     headings.map((heading) => h("th", { scope: "col" }, heading)),
   );
   const body = rows.map((cells) =>
     h(
       "tr",
-      {},
       cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)),
     ),
   );
-  return h("div", { class: "card" }, h("table", { class: "table" }, h("thead", {}, head), h("tbody", {}, body)));
+  return h("div.card", h("table.table", h("thead", head), h("tbody", body)));
 }

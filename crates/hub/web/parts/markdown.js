@@ -26,7 +26,7 @@ const PLAIN = [
 
 /** @param {Markdown[]} tree */
 export function markdown(tree) {
-  return h("div", { class: "prose" }, tree.map(node));
+  return h("div.prose", tree.map(node));
 }
 
 /**

@@ -15,43 +15,36 @@ export function timeline(changes) {
     const day = change.time ? new Date(change.time).toLocaleDateString(undefined, { dateStyle: "full" }) : "Undated";
     days.set(day, [...(days.get(day) ?? []), change]);
   }
-  return [...days].flatMap(([day, ofDay]) => [
-    h("h2", { class: "day" }, day),
-    h("ol", { class: "timeline" }, ofDay.map(item)),
-  ]);
+  return [...days].flatMap(([day, ofDay]) => [h("h2.day", day), h("ol.timeline", ofDay.map(item))]);
 }
 
 /** @param {Change} change */
 function item({ time, source, change, path, moved_from: from, added, removed, intent, unconfirmed, ...author }) {
   const { session, model, command } = author;
   const clock = time ? new Date(time).toLocaleTimeString(undefined, { timeStyle: "short" }) : "";
-  const who = intent
-    ? intentChip(intent)
-    : h("span", { class: "badge" }, source === "outside" ? "by hand" : "no intent");
-  const file = h("a", { href: address("file", "", { path }), class: "path" }, visible(path));
+  const who = intent ? intentChip(intent) : h("span.badge", source === "outside" ? "by hand" : "no intent");
+  const file = h("a.path", { href: address("file", "", { path }) }, visible(path));
   const conversation = session?.replace(/\+person$/, "");
   const means = [
-    command && h("code", {}, visible(command).slice(0, 120)),
-    model && h("span", {}, model),
+    command && h("code", visible(command).slice(0, 120)),
+    model && h("span", model),
     conversation && h("a", { href: address("trace", "", { session }) }, `session ${conversation}`),
   ];
   const line = h(
     "li",
     { class: intent && "owned" },
-    h("time", { class: "muted", datetime: time }, clock),
+    h("time.muted", { datetime: time }, clock),
     h(
       "div",
-      {},
       h(
-        "div",
-        { class: "facts" },
+        "div.facts",
         who,
         unconfirmed && badge("unconfirmed"),
-        h("span", {}, from ? `${change} ${visible(from)} to` : change),
+        h("span", from ? `${change} ${visible(from)} to` : change),
         file,
         tally(added, removed),
       ),
-      h("div", { class: "facts muted" }, means),
+      h("div.facts.muted", means),
     ),
   );
   return intent ? coloured(intent, line) : line;

@@ -32,18 +32,16 @@ function record({ id, intent, question, answer, answered_by: by, answered_at: at
   const isLasting = ["intent", "always"].includes(verdict) && question.stake !== "outside" && !revoked;
   return [
     h(
-      "div",
-      { class: "two-lines" },
+      "div.two-lines",
       visible(question.title),
-      h("small", { class: "muted step" }, visible(answer?.reason ?? question.detail.split("\n")[0]).slice(0, 120)),
+      h("small.muted.step", visible(answer?.reason ?? question.detail.split("\n")[0]).slice(0, 120)),
     ),
     intent && intentChip(intent),
     h(
-      "div",
-      { class: "facts" },
+      "div.facts",
       h(
-        "span",
-        { class: "badge", "data-state": verdict === "no" || revoked ? "blocked" : "done" },
+        "span.badge",
+        { "data-state": verdict === "no" || revoked ? "blocked" : "done" },
         revoked ? "taken back" : VERDICTS[verdict],
       ),
       isLasting &&

@@ -33,11 +33,11 @@ export function chat(visit) {
 
 class Chat {
   transcript = new Transcript();
-  heading = h("header", { class: "chat-heading" }, h("h1", {}, "Chat"));
-  passing = h("div", { class: "passing" });
+  heading = h("header.chat-heading", h("h1", "Chat"));
+  passing = h("div.passing");
   /** The command's field lies between this and `passing`, so that redrawing them leaves it alone. */
-  pending = h("div", { class: "passing" });
-  asking = h("div", { class: "asking" });
+  pending = h("div.passing");
+  asking = h("div.asking");
   hasNewHeading = changeDetector();
   hasNewPassing = changeDetector();
   /** @type {Conversation | null} */
@@ -56,16 +56,12 @@ class Chat {
       this.typeIntoShell(keys).catch((error) => (tell(error), Promise.reject(error))),
     );
     this.scroller = h(
-      "div",
-      { class: "scroller", tabindex: 0, role: "region", "aria-label": "Messages" },
-      h("div", { class: "thread" }, this.transcript.element, this.passing, this.shellInput, this.pending, this.asking),
+      "div.scroller",
+      { tabindex: 0, role: "region", "aria-label": "Messages" },
+      h("div.thread", this.transcript.element, this.passing, this.shellInput, this.pending, this.asking),
     );
     root.classList.add("chat");
-    fill(
-      root,
-      conversations(id, left),
-      h("div", { class: "talk" }, this.heading, this.scroller, this.composer.element),
-    );
+    fill(root, conversations(id, left), h("div.talk", this.heading, this.scroller, this.composer.element));
     this.composer.focus();
 
     const trigger = {
@@ -133,14 +129,13 @@ class Chat {
     const facts = [model, contextPercent !== null && `${contextPercent}% of context`, cost !== null && dollars(cost)];
     fill(
       this.heading,
-      h("h1", {}, title ?? "New conversation"),
+      h("h1", title ?? "New conversation"),
       h(
-        "div",
-        { class: "facts muted" },
+        "div.facts.muted",
         intent && intentChip(intent),
-        isElsewhere && h("span", { class: "badge", "data-state": "working" }, "following another process"),
-        facts.map((fact) => fact && h("span", {}, fact)),
-        intent && h("a", { class: "button", href: address("review", intent) }, icon("review"), "Review"),
+        isElsewhere && h("span.badge", { "data-state": "working" }, "following another process"),
+        facts.map((fact) => fact && h("span", fact)),
+        intent && h("a.button", { href: address("review", intent) }, icon("review"), "Review"),
       ),
     );
   }
@@ -150,7 +145,7 @@ class Chat {
     const isBlank = !this.transcript.newest && !live && !shell && !unread.length && !problem && !isWorking;
     if (!this.hasNewPassing([live, shell, unread, notices, problem, isWorking, isBlank])) return;
     const isOpen = this.passing.querySelector("details")?.open;
-    const takeBack = h("button", { class: "plain", onclick: () => this.takeBack().catch(tell) }, "Take back");
+    const takeBack = h("button.plain", { onclick: () => this.takeBack().catch(tell) }, "Take back");
     const setUp = h("button", { onclick: () => openPalette("connector") }, "Set up a model");
     fill(
       this.passing,
@@ -162,16 +157,16 @@ class Chat {
         ),
       live?.reasoning && folded("Reasoning", live.reasoning, isOpen),
       live?.text && markdown(live.markdown),
-      live?.output && h("pre", { class: "printed" }, live.output.split("\n").slice(-14).join("\n")),
+      live?.output && h("pre.printed", live.output.split("\n").slice(-14).join("\n")),
       shell && shellCard(shell.command, shell.output, shell.ending),
     );
     fill(
       this.pending,
-      notices.map((notice) => h("p", { class: "aside muted" }, notice)),
-      unread.map((words) => h("div", { class: "said unread" }, words)),
-      unread.length > 0 && h("div", { class: "unread-note muted" }, "Not read yet", takeBack),
-      (live || isWorking) && h("p", { class: "loading" }, "Working…"),
-      problem && !isWorking && h("div", { class: "problem", role: "alert" }, h("p", {}, problem), needsModel && setUp),
+      notices.map((notice) => h("p.aside.muted", notice)),
+      unread.map((words) => h("div.said.unread", words)),
+      unread.length > 0 && h("div.unread-note.muted", "Not read yet", takeBack),
+      (live || isWorking) && h("p.loading", "Working…"),
+      problem && !isWorking && h("div.problem", { role: "alert" }, h("p", problem), needsModel && setUp),
     );
     this.passing.querySelector(".shell pre")?.scrollTo(0, Number.MAX_SAFE_INTEGER);
   }
@@ -249,7 +244,7 @@ function tell(error) {
  * @param {AbortSignal} left
  */
 function conversations(current, left) {
-  const root = h("div", { class: "items" });
+  const root = h("div.items");
   /** @param {{id: string, title: string, updatedAt: string}[]} sessions */
   const draw = (sessions) =>
     sessions.length
@@ -257,13 +252,13 @@ function conversations(current, left) {
           h(
             "a",
             { href: address("chat", id), "aria-current": id === current && "true" },
-            h("span", {}, title),
+            h("span", title),
             when(updatedAt),
           ),
         )
-      : h("p", { class: "muted" }, "None yet. Those of the terminal appear here too.");
+      : h("p.muted", "None yet. Those of the terminal appear here too.");
   show({ root, left }, ["session"], async () => (await get("/api/sessions")).sessions, draw);
-  const begin = h("a", { class: "button", href: address("chat") }, icon("plus"), "New conversation");
-  const earlier = h("button", { class: "narrow-only", onclick: () => openPalette("session") }, "Earlier ones");
-  return h("nav", { class: "list", "aria-label": "Conversations" }, begin, earlier, root);
+  const begin = h("a.button", { href: address("chat") }, icon("plus"), "New conversation");
+  const earlier = h("button.narrow-only", { onclick: () => openPalette("session") }, "Earlier ones");
+  return h("nav.list", { "aria-label": "Conversations" }, begin, earlier, root);
 }

@@ -16,7 +16,7 @@ export class Composer {
   sending = [];
   /** This tab's share of the stored draft. */
   kept = "";
-  hints = h("div", { class: "hints" });
+  hints = h("div.hints");
 
   /**
    * @param {string} conversation Empty for a new one.
@@ -34,16 +34,10 @@ export class Composer {
       onkeydown: (event) => this.press(event),
     });
     this.stopper = h("button", { type: "button", hidden: true, onclick: stop }, icon("stop"), "Stop");
-    const box = h(
-      "div",
-      { class: "box" },
-      this.input,
-      this.stopper,
-      h("button", { class: "primary", "aria-label": "Send" }, icon("send")),
-    );
+    const box = h("div.box", this.input, this.stopper, h("button.primary", { "aria-label": "Send" }, icon("send")));
     this.element = h(
-      "form",
-      { class: "composer", onsubmit: (event) => (event.preventDefault(), this.submit()) },
+      "form.composer",
+      { onsubmit: (event) => (event.preventDefault(), this.submit()) },
       this.hints,
       box,
     );
@@ -98,10 +92,10 @@ export class Composer {
     const fitting = begun === undefined ? [] : page.overview.slashes.filter(([id]) => id.startsWith(begun));
     const hint = (/** @type {string[]} */ [id, title]) =>
       h(
-        "button",
-        { type: "button", class: "plain", onclick: () => (this.set(`/${id} `), this.input.focus()) },
-        h("code", {}, `/${id}`),
-        h("span", {}, title),
+        "button.plain",
+        { type: "button", onclick: () => (this.set(`/${id} `), this.input.focus()) },
+        h("code", `/${id}`),
+        h("span", title),
       );
     fill(this.hints, fitting.slice(0, MAX_HINTS).map(hint));
   }

@@ -26,7 +26,7 @@ export function file(visit) {
     ["changes"],
     () => Promise.all([blame(), look("log", { path, limit: 50 })]),
     ([lines, { data: changes }]) => [
-      ...(typeof lines === "string" ? [h("p", { class: "problem" }, lines)] : listing(lines)),
+      ...(typeof lines === "string" ? [h("p.problem", lines)] : listing(lines)),
       changes.length > 0 && section("Changes", timeline(changes)),
     ],
   );
@@ -38,7 +38,7 @@ function listing(lines) {
   const share = (/** @type {string | null} */ owner) =>
     counted(lines.filter(({ intent }) => intent === owner).length, "line");
   const legend = owners.map((owner) =>
-    h("span", { class: "facts" }, intentChip(owner), h("a", { href: address("review", owner) }, share(owner))),
+    h("span.facts", intentChip(owner), h("a", { href: address("review", owner) }, share(owner))),
   );
   const draw = (
     /** @type {Line} */ { line, intent, text, model, prompt, unconfirmed },
@@ -54,14 +54,14 @@ function listing(lines) {
           .filter(Boolean)
           .join("\n"),
       },
-      h("span", { class: "owner" }, begins && (unconfirmed ? `? ${intent}` : intent)),
-      h("span", { class: "number", "data-number": line }),
-      h("span", { class: "text" }, visible(text.replace(/\r$/, ""))),
+      h("span.owner", begins && (unconfirmed ? `? ${intent}` : intent)),
+      h("span.number", { "data-number": line }),
+      h("span.text", visible(text.replace(/\r$/, ""))),
     );
     return intent ? coloured(intent, row) : row;
   };
   return [
-    h("div", { class: "facts legend" }, legend, h("span", { class: "muted" }, `${share(null)} by no intent`)),
-    h("div", { class: "card blame" }, lineList(lines, draw)),
+    h("div.facts.legend", legend, h("span.muted", `${share(null)} by no intent`)),
+    h("div.card.blame", lineList(lines, draw)),
   ];
 }

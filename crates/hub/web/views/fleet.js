@@ -42,16 +42,14 @@ export function fleet(visit) {
           "A fleet works through the open intents in parallel, each agent inside its own scope.",
           start(),
         ),
-    agents.some(({ fleet, live }) => fleet && live) &&
-      h("div", { class: "actions" }, commandButton("Stop the fleet", "fleet_stop")),
+    agents.some(({ fleet, live }) => fleet && live) && h("div.actions", commandButton("Stop the fleet", "fleet_stop")),
     section(
       "Schedules",
       schedules.length
         ? table(["When", "What", "Next", "Last run", "Actions"], schedules.map(scheduleRow))
-        : h("p", { class: "muted" }, "None. Schedules run while the hub is up."),
+        : h("p.muted", "None. Schedules run while the hub is up."),
       h(
-        "div",
-        { class: "actions" },
+        "div.actions",
         commandButton("New schedule", "schedule_add", {
           asks: ["cron", "task", "scope", "intent", "zone"],
           picture: "plus",
@@ -66,31 +64,26 @@ export function fleet(visit) {
 /** @param {Agent} agent */
 function agentRow({ session, agent, intent, name, state, step, file_count: files, cost, waiting, live }) {
   const actions = [
-    waiting.length > 0 && h("a", { class: "button primary", href: address("approvals") }, "Answer"),
+    waiting.length > 0 && h("a.button.primary", { href: address("approvals") }, "Answer"),
     live && commandButton("Steer", "agent_steer", { args: { session }, asks: ["text"], name: `Steer ${session}` }),
     live && state !== "idle" && commandButton("Stop", "agent_stop", { args: { session }, name: `Stop ${session}` }),
   ];
   return [
-    h(
-      "div",
-      { class: "two-lines" },
-      h("a", { href: address("chat", session) }, name || session),
-      h("small", { class: "muted" }, agent),
-    ),
+    h("div.two-lines", h("a", { href: address("chat", session) }, name || session), h("small.muted", agent)),
     intent && intentChip(intent),
     badge(state),
-    h("span", { class: "step" }, visible(step)),
+    h("span.step", visible(step)),
     String(files),
     cost === null ? "–" : dollars(cost),
-    h("div", { class: "actions" }, actions),
+    h("div.actions", actions),
   ];
 }
 
 /** @param {Schedule} schedule */
 function scheduleRow({ id, cron, zone, next, work, runs }) {
   return [
-    h("div", { class: "two-lines" }, h("code", {}, cron), h("small", { class: "muted" }, zone)),
-    h("span", { class: "step" }, work.task ?? h("code", {}, work.command)),
+    h("div.two-lines", h("code", cron), h("small.muted", zone)),
+    h("span.step", work.task ?? h("code", work.command)),
     next,
     runs.length ? badge(runs[0].outcome) : "–",
     commandButton("Remove", "schedule_remove", { args: { id }, name: `Remove schedule ${id}` }),

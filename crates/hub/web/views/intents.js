@@ -33,8 +33,7 @@ export function intents(visit) {
       );
     const statuses = [...COLUMNS, ...(all.some(({ status }) => status === "cancelled") ? ["cancelled"] : [])];
     return h(
-      "div",
-      { class: "board" },
+      "div.board",
       statuses.map((status) =>
         column(
           status,
@@ -50,13 +49,8 @@ export function intents(visit) {
  * @param {Intent[]} within
  */
 function column(status, within) {
-  const heading = h("h2", {}, sentence(status), " ", h("span", { class: "muted" }, String(within.length)));
-  return h(
-    "section",
-    { class: "column" },
-    heading,
-    within.length ? within.map(card) : h("p", { class: "muted" }, "None"),
-  );
+  const heading = h("h2", sentence(status), " ", h("span.muted", String(within.length)));
+  return h("section.column", heading, within.length ? within.map(card) : h("p.muted", "None"));
 }
 
 /** @param {Intent} intent */
@@ -69,34 +63,24 @@ function card({ id, name, scope, checks, dependsOn, blockedReason, files, undone
   ];
   const content = [
     intentChip(id, false),
-    h("strong", {}, name),
+    h("strong", name),
     codes(scope.length > 4 ? [...scope.slice(0, 3), `${scope.length - 3} more`] : scope),
-    blockedReason && h("p", { class: "bad" }, blockedReason),
-    h("small", { class: "muted" }, facts.filter(Boolean).join(" · ")),
+    blockedReason && h("p.bad", blockedReason),
+    h("small.muted", facts.filter(Boolean).join(" · ")),
   ];
-  return coloured(id, h("a", { class: "card intent", href: address("intents", id) }, content));
+  return coloured(id, h("a.card.intent", { href: address("intents", id) }, content));
 }
 
 /** @param {Visit} visit */
 function intent(visit) {
   const id = visit.name;
-  const below = headed(
-    visit,
-    id,
-    "",
-    h("a", { class: "button", href: address("review", id) }, icon("review"), "Review"),
-  );
+  const below = headed(visit, id, "", h("a.button", { href: address("review", id) }, icon("review"), "Review"));
   const load = () => Promise.all([look("intent_show", { id }), look("log", { intent: id, limit: RECENT_CHANGES })]);
   show(below, ["intents", "changes"], load, ([{ data }, { data: changes }]) => {
     const isOpen = ["pending", "active"].includes(data.status);
     const listed = (/** @type {string} */ title, /** @type {string[]} */ entries, isCode = false) =>
       entries.length > 0 &&
-      h(
-        "div",
-        {},
-        h("dt", {}, title),
-        h("dd", {}, isCode ? codes(entries) : entries.map((entry) => h("p", {}, entry))),
-      );
+      h("div", h("dt", title), h("dd", isCode ? codes(entries) : entries.map((entry) => h("p", entry))));
     const actions = [
       isOpen && commandButton("Work on it", "ask", { args: { text: `Work on ${id}.` }, style: "primary" }),
       commandButton("Edit", "intent_edit", {
@@ -104,30 +88,25 @@ function intent(visit) {
         asks: ["name", "status", "scope"],
       }),
       isOpen && commandButton("Run checks and finish", "intent_done", { args: { id } }),
-      h("a", { class: "button", href: address("map", "", { intent: id }) }, "See it on the map"),
+      h("a.button", { href: address("map", "", { intent: id }) }, "See it on the map"),
     ];
     return [
       h(
-        "div",
-        { class: "card padded" },
-        h("div", { class: "facts" }, h("h2", {}, data.name), badge(data.status)),
-        data.description && data.description !== data.name && h("p", {}, data.description),
-        data.blocked_reason && h("p", { class: "problem" }, data.blocked_reason),
+        "div.card.padded",
+        h("div.facts", h("h2", data.name), badge(data.status)),
+        data.description && data.description !== data.name && h("p", data.description),
+        data.blocked_reason && h("p.problem", data.blocked_reason),
         h(
-          "dl",
-          { class: "terms" },
+          "dl.terms",
           listed("Scope", data.scope.length ? data.scope : ["It owns nothing yet."], data.scope.length > 0),
           listed("Checks", data.checks, true),
           listed("Constraints", data.constraints),
           listed("Acceptance criteria", data.acceptance_criteria),
           listed("Depends on", data.depends_on, true),
         ),
-        h("div", { class: "actions" }, actions),
+        h("div.actions", actions),
       ),
-      section(
-        "Latest changes",
-        changes.length ? timeline(changes) : h("p", { class: "muted" }, "It has changed nothing yet."),
-      ),
+      section("Latest changes", changes.length ? timeline(changes) : h("p.muted", "It has changed nothing yet.")),
     ];
   });
 }

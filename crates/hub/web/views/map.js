@@ -18,7 +18,7 @@ import { counted, lastStep, visible } from "../words.js";
 /** @param {Visit} visit */
 export function map(visit) {
   const [path, only] = [visit.query.get("path") ?? "", visit.query.get("intent")];
-  const everything = only && h("a", { class: "button", href: address("map", "", { path }) }, `Show more than ${only}`);
+  const everything = only && h("a.button", { href: address("map", "", { path }) }, `Show more than ${only}`);
   const below = headed(visit, "Map", "Which unfinished intent owns which files.", everything);
   const at = (/** @type {string} */ folder) => address("map", "", { path: folder, intent: only });
   /** @type {() => Promise<{entries: Entry[], overlaps: Overlap[], is_cut: boolean}>} */
@@ -36,41 +36,33 @@ export function map(visit) {
         "a",
         { href: entry.is_folder ? at(whole) : address("file", "", { path: whole }) },
         icon(entry.is_folder ? "folder" : "file"),
-        h("span", { class: "path" }, visible(entry.name)),
+        h("span.path", visible(entry.name)),
       );
       const facts = [
         ...owners(entry).map((id) => intentChip(id)),
-        entry.shared > 0 && h("span", { class: "badge", "data-state": "waiting" }, "overlap"),
+        entry.shared > 0 && h("span.badge", { "data-state": "waiting" }, "overlap"),
       ];
       return h(
         "li",
-        {},
         link,
         bar(entry),
-        h("span", { class: "muted" }, entry.is_folder && counted(entry.files, "file")),
-        h("div", { class: "facts" }, facts),
+        h("span.muted", entry.is_folder && counted(entry.files, "file")),
+        h("div.facts", facts),
       );
     };
     return [
-      h(
-        "nav",
-        { class: "facts crumbs", "aria-label": "Folders" },
-        h("a", { href: at("") }, lastStep(page.overview.id)),
-        crumbs,
-      ),
+      h("nav.facts.crumbs", { "aria-label": "Folders" }, h("a", { href: at("") }, lastStep(page.overview.id)), crumbs),
       shown.length
-        ? h("ul", { class: "card ruled map" }, shown.map(row))
+        ? h("ul.card.ruled.map", shown.map(row))
         : empty(
             "map",
             "No files here",
             only ? `${only} owns none in this folder.` : "Files that git ignores are left out.",
           ),
-      isCut && h("p", { class: "muted" }, "There is more than can be shown. Open a folder to see all of it."),
+      isCut && h("p.muted", "There is more than can be shown. Open a folder to see all of it."),
       section(
         "Overlaps",
-        overlaps.length
-          ? h("ul", { class: "card ruled" }, overlaps.map(overlap))
-          : h("p", { class: "muted" }, "No file here has two owners."),
+        overlaps.length ? h("ul.card.ruled", overlaps.map(overlap)) : h("p.muted", "No file here has two owners."),
       ),
     ];
   });
@@ -92,17 +84,16 @@ function bar({ files, owned, shared }) {
     return element;
   };
   const parts = Object.entries(owned).map(([id, count]) => coloured(id, part("owned", count, id)));
-  return h("div", { class: "shares" }, parts, shared > 0 && part("shared", shared, "several intents"));
+  return h("div.shares", parts, shared > 0 && part("shared", shared, "several intents"));
 }
 
 /** @param {Overlap} overlap */
 function overlap({ intents, files, example }) {
-  const link = h("a", { class: "path", href: address("file", "", { path: example }) }, visible(example));
+  const link = h("a.path", { href: address("file", "", { path: example }) }, visible(example));
   return h(
-    "li",
-    { class: "facts" },
+    "li.facts",
     intents.map((id) => intentChip(id)),
-    h("span", {}, `share ${counted(files, "file")}, such as`),
+    h("span", `share ${counted(files, "file")}, such as`),
     link,
   );
 }

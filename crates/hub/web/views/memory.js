@@ -13,7 +13,7 @@ import { empty, headed, section, show, when } from "../parts/basics.js";
 export function memory(visit) {
   const about = visit.query.get("about");
   const create = () => commandButton("New note", "remember", { picture: "plus", style: "primary" });
-  const all = about && h("a", { class: "button", href: address("memory") }, "Show all");
+  const all = about && h("a.button", { href: address("memory") }, "Show all");
   const below = headed(
     visit,
     "Memory",
@@ -48,6 +48,6 @@ export function memory(visit) {
  * @param {Memory[]} memories
  */
 function group(title, memories) {
-  const items = memories.map(({ text, at }) => h("li", { class: "spread" }, h("span", {}, text), at && when(at)));
-  return items.length > 0 && section(title, h("ul", { class: "card ruled" }, items));
+  const items = memories.map(({ text, at }) => h("li.spread", h("span", text), at && when(at)));
+  return items.length > 0 && section(title, h("ul.card.ruled", items));
 }

@@ -38,19 +38,12 @@ export function object(visit) {
         }),
     ];
     return h(
-      "div",
-      { class: "card padded" },
-      h(
-        "div",
-        { class: "facts" },
-        icon(objectType),
-        h("h2", {}, visible(title)),
-        requiresApproval && badge("asks first"),
-      ),
-      h("p", { class: "muted" }, subtitle),
+      "div.card.padded",
+      h("div.facts", icon(objectType), h("h2", visible(title)), requiresApproval && badge("asks first")),
+      h("p.muted", subtitle),
       content && printed(content.output),
       !content && Object.keys(given).length > 0 && printed(JSON.stringify(given, null, 2)),
-      h("div", { class: "actions" }, actions),
+      h("div.actions", actions),
     );
   });
 }

@@ -7,7 +7,7 @@ import { look } from "../api.js";
 import { h } from "../dom.js";
 import { commandButton } from "../palette/run.js";
 import { badge, coloured, empty, headed, intentChip, show } from "../parts/basics.js";
-import { diffLines, filesOf, tally } from "../parts/diff.js";
+import { diffLines, tally } from "../parts/diff.js";
 import { counted, visible } from "../words.js";
 import { allIntents } from "./intents.js";
 
@@ -21,35 +21,33 @@ export function review(visit) {
   const load = async () => {
     const worked = (await allIntents()).filter(({ id, files, undone }) => files + undone > 0 || id === chosen);
     chosen ||= (worked.findLast(({ files }) => files > 0) ?? worked.at(-1))?.id ?? "";
-    return { worked, patch: chosen ? (await look("diff", { intent: chosen })).output : "" };
+    return { worked, patches: chosen ? (await look("review", { intent: chosen })).data.files : [] };
   };
-  show(below, ["changes", "intents"], load, ({ worked, patch }) => {
+  show(below, ["changes", "intents"], load, ({ worked, patches }) => {
     if (!chosen)
       return empty(
         "review",
         "Nothing to review",
         "When an agent has changed something, it appears here under its intent.",
-        h("a", { class: "button", href: address("chat") }, "Start a conversation"),
+        h("a.button", { href: address("chat") }, "Start a conversation"),
       );
     const link = (/** @type {Intent} */ { id, name, files }) =>
       h(
         "a",
         { href: address("review", id), "aria-current": id === chosen && "true" },
-        h("span", {}, name),
-        h("span", { class: "facts muted" }, intentChip(id, false), files ? counted(files, "file") : "no changes"),
+        h("span", name),
+        h("span.facts.muted", intentChip(id, false), files ? counted(files, "file") : "no changes"),
       );
-    const list = h("nav", { class: "items", "aria-label": "Intents with changes" }, worked.map(link));
+    const list = h("nav.items", { "aria-label": "Intents with changes" }, worked.map(link));
     return h(
-      "div",
-      { class: "review" },
+      "div.review",
       list,
       h(
-        "div",
-        { class: "stack" },
+        "div.stack",
         changes(
           chosen,
           worked.find(({ id }) => id === chosen),
-          filesOf(patch),
+          patches,
         ),
       ),
     );
@@ -77,19 +75,17 @@ function changes(id, intent, files) {
       }),
   ];
   const facts = h(
-    "div",
-    { class: "facts" },
+    "div.facts",
     intentChip(id),
-    h("h2", {}, intent?.name ?? id),
+    h("h2", intent?.name ?? id),
     intent && badge(intent.status),
     files.length > 0 && tally(sum("added"), sum("removed")),
   );
   return [
-    h("div", { class: "spread" }, facts, h("div", { class: "actions" }, actions)),
+    h("div.spread", facts, h("div.actions", actions)),
     doubted > 0 &&
       h(
-        "p",
-        { class: "muted" },
+        "p.muted",
         `Changes to ${counted(doubted, "file")} are unconfirmed: they were made while a command ran, perhaps by someone else. Undo and Commit leave them out unless you say otherwise.`,
       ),
     ...files.map((file, index) => fileCard(id, file, index < OPEN_AT_FIRST)),
@@ -110,13 +106,12 @@ function changes(id, intent, files) {
 function fileCard(intent, { path, note, body, added, removed, unconfirmed }, isOpen) {
   const summary = h(
     "summary",
-    {},
-    h("span", { class: "path" }, visible(path)),
+    h("span.path", visible(path)),
     note && badge(note),
     unconfirmed && badge("unconfirmed"),
     tally(added, removed),
   );
-  const card = h("details", { class: "card file", open: isOpen }, summary);
+  const card = h("details.card.file", { open: isOpen }, summary);
   const actions = [
     note !== "deleted" && h("a", { href: address("file", "", { path }) }, "Whole file, coloured by intent"),
     commandButton("Undo this file", "undo", {
@@ -131,8 +126,7 @@ function fileCard(intent, { path, note, body, added, removed, unconfirmed }, isO
         name: `Undo its unconfirmed changes too: ${path}`,
       }),
   ];
-  const draw = () =>
-    card.childElementCount === 1 && card.append(body && diffLines(body), h("div", { class: "spread" }, actions));
+  const draw = () => card.childElementCount === 1 && card.append(body && diffLines(body), h("div.spread", actions));
   card.addEventListener("toggle", draw);
   if (isOpen) draw();
   return coloured(intent, card);

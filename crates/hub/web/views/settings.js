@@ -36,25 +36,23 @@ export function settings(visit) {
     ["result"],
     async () => (await look("settings")).data,
     ({ values, user, repository, notices }) => [
-      ...notices.map((/** @type {string} */ notice) => h("p", { class: "problem" }, notice)),
+      ...notices.map((/** @type {string} */ notice) => h("p.problem", notice)),
       section(
         "Agents",
         h(
-          "ul",
-          { class: "card ruled" },
+          "ul.card.ruled",
           Object.entries(values).map(([key, value]) => setting(key, value)),
         ),
       ),
       section(
         "This page",
         h(
-          "ul",
-          { class: "card ruled" },
+          "ul.card.ruled",
           line("Appearance", "", themes()),
           line(
             "Guard",
             page.overview.notices.find((notice) => !notices.includes(notice)) ?? "How scopes are held for programs.",
-            h("code", {}, page.overview.guard),
+            h("code", page.overview.guard),
           ),
         ),
       ),
@@ -62,7 +60,7 @@ export function settings(visit) {
       section(
         "This repository's settings",
         source(repository),
-        notices.length > 0 && h("div", { class: "actions" }, commandButton("Trust these settings", "trust")),
+        notices.length > 0 && h("div.actions", commandButton("Trust these settings", "trust")),
       ),
     ],
   );
@@ -81,12 +79,7 @@ function setting(key, value) {
   return line(
     key,
     MEANINGS[key] ?? "",
-    h(
-      "div",
-      { class: "facts" },
-      value === null ? h("span", { class: "muted" }, "default") : h("code", {}, String(value)),
-      change,
-    ),
+    h("div.facts", value === null ? h("span.muted", "default") : h("code", String(value)), change),
   );
 }
 
@@ -96,29 +89,20 @@ function setting(key, value) {
  * @param {HTMLElement} control
  */
 function line(title, meaning, control) {
-  return h(
-    "li",
-    { class: "spread" },
-    h("div", { class: "two-lines" }, h("strong", {}, title), h("small", { class: "muted" }, meaning)),
-    control,
-  );
+  return h("li.spread", h("div.two-lines", h("strong", title), h("small.muted", meaning)), control);
 }
 
 function themes() {
   const choice = (/** @type {string} */ theme) =>
     h(
       "label",
-      {},
       h("input", { type: "radio", name: "theme", checked: theme === chosenTheme(), onchange: () => applyTheme(theme) }),
       sentence(theme),
     );
-  return h("div", { class: "facts", role: "radiogroup", "aria-label": "Appearance" }, THEMES.map(choice));
+  return h("div.facts", { role: "radiogroup", "aria-label": "Appearance" }, THEMES.map(choice));
 }
 
 /** @param {{path: string, text: string}} file */
 function source({ path, text }) {
-  return [
-    h("p", { class: "muted path" }, path),
-    text.trim() ? printed(text) : h("p", { class: "muted" }, "The file is absent or empty."),
-  ];
+  return [h("p.muted.path", path), text.trim() ? printed(text) : h("p.muted", "The file is absent or empty.")];
 }

@@ -12,5 +12,5 @@ export function shellInput(type) {
     input.value = "";
     type(`${line}\r`).catch(() => (input.value = line + input.value));
   };
-  return h("form", { class: "shell-input", hidden: true, onsubmit }, input);
+  return h("form.shell-input", { hidden: true, onsubmit }, input);
 }

@@ -13,17 +13,16 @@ export function signIn(problem) {
     location.reload();
   };
   const advice = h(
-    "p",
-    { class: "muted" },
+    "p.muted",
     "Open the link that ",
-    h("code", {}, "bailiwick serve"),
+    h("code", "bailiwick serve"),
     " printed, or paste its token here.",
   );
   const form = h(
     "form",
     { onsubmit },
-    h("div", { class: "field" }, h("label", { for: "token" }, "Token"), input),
-    h("button", { class: "primary" }, "Sign in"),
+    h("div.field", h("label", { for: "token" }, "Token"), input),
+    h("button.primary", "Sign in"),
   );
   alone("Sign in", problem, advice, form);
   input.focus();
@@ -31,7 +30,7 @@ export function signIn(problem) {
 
 /** @param {string} problem */
 export function unavailable(problem) {
-  alone("This cannot be opened", problem, h("a", { class: "button", href: "/" }, "Go to the hub's own workspace"));
+  alone("This cannot be opened", problem, h("a.button", { href: "/" }, "Go to the hub's own workspace"));
 }
 
 /**
@@ -44,13 +43,6 @@ function alone(title, problem, ...content) {
   const logo = h("img", { src: "/icon.svg", alt: "bailiwick", width: 44, height: 44 });
   fill(
     document.body,
-    h(
-      "main",
-      { class: "alone card" },
-      logo,
-      h("h1", {}, title),
-      problem && h("p", { class: "problem", role: "alert" }, problem),
-      ...content,
-    ),
+    h("main.alone.card", logo, h("h1", title), problem && h("p.problem", { role: "alert" }, problem), ...content),
   );
 }

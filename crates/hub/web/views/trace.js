@@ -20,14 +20,13 @@ export function trace(visit) {
   const refresh = show(below, ["changes"], load, ([intents, { data: changes }]) => {
     const worked = intents.filter(({ files, undone }) => files + undone > 0);
     const filters = [
-      h("a", { class: "button", href: address("trace"), "aria-current": !intent && !session && "true" }, "All"),
+      h("a.button", { href: address("trace"), "aria-current": !intent && !session && "true" }, "All"),
       ...worked.map(({ id }) =>
         coloured(
           id,
           h(
-            "a",
+            "a.button.dotted",
             {
-              class: "button dotted",
               href: address("trace", "", { intent: id }),
               "aria-current": id === intent && "true",
             },
@@ -35,14 +34,13 @@ export function trace(visit) {
           ),
         ),
       ),
-      session &&
-        h("a", { class: "button", href: address("chat", session.replace(/\+person$/, "")) }, `Open session ${session}`),
+      session && h("a.button", { href: address("chat", session.replace(/\+person$/, "")) }, `Open session ${session}`),
     ];
-    const more = h("button", { class: "more", onclick: () => ((limit += AT_ONCE), refresh()) }, "Show earlier changes");
+    const more = h("button.more", { onclick: () => ((limit += AT_ONCE), refresh()) }, "Show earlier changes");
     return [
-      worked.length > 0 && h("nav", { class: "actions", "aria-label": "Filter" }, filters),
+      worked.length > 0 && h("nav.actions", { "aria-label": "Filter" }, filters),
       changes.length
-        ? h("div", {}, timeline(changes))
+        ? h("div", timeline(changes))
         : empty("trace", "No changes are recorded", "Whatever an agent changes, by a tool or a command, appears here."),
       changes.length === limit && more,
     ];

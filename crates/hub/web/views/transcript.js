@@ -12,7 +12,7 @@ import { reason, visible } from "../words.js";
 const SHELL_REPORT = /^The person ran a shell command\. (.*)\n(`{3,})\n\$ (.*)\n?([^]*?)\n?\2(\n.*)?$/;
 
 export class Transcript {
-  element = h("div", { class: "transcript", role: "log" });
+  element = h("div.transcript", { role: "log" });
   newest = 0;
   /** The calls that have no result yet. @type {Map<string, HTMLDetailsElement>} */
   open = new Map();
@@ -38,7 +38,7 @@ export class Transcript {
    * @returns {HTMLElement[]}
    */
   draw({ entries, hasEarlier }, loadEarlier, open) {
-    const more = h("button", { class: "more" }, "Show earlier messages");
+    const more = h("button.more", "Show earlier messages");
     more.addEventListener("click", () =>
       loadEarlier(entries[0].id).then(
         (earlier) => more.replaceWith(...this.draw(earlier, loadEarlier, new Map())),
@@ -55,7 +55,7 @@ export class Transcript {
  * @returns {HTMLElement[]}
  */
 function elements(entry, open) {
-  if (entry.role === "person") return [h("div", { class: "said" }, entry.text)];
+  if (entry.role === "person") return [h("div.said", entry.text)];
   if (entry.role === "note") return [note(entry.text)];
   if (entry.role === "model") {
     const calls = entry.calls.map((call) => {
@@ -92,10 +92,10 @@ function callCard({ cmd, subject, args }) {
         ? marked("+", args.content)
         : "";
   return h(
-    "details",
-    { class: "call", open: Boolean(change) },
-    h("summary", {}, icon("trace"), h("strong", {}, cmd), h("code", {}, visible(subject))),
-    change && h("div", { class: "excerpt", tabindex: 0 }, diffLines(change)),
+    "details.call",
+    { open: Boolean(change) },
+    h("summary", icon("trace"), h("strong", cmd), h("code", visible(subject))),
+    change && h("div.excerpt", { tabindex: 0 }, diffLines(change)),
   );
 }
 
@@ -115,15 +115,14 @@ function note(text) {
 export function shellCard(command, output, ending) {
   const state = ending === null ? "" : / 0\.$/.test(ending) ? "good" : "bad";
   return h(
-    "div",
-    { class: "call shell", "data-state": state },
+    "div.call.shell",
+    { "data-state": state },
     h(
-      "div",
-      { class: "summary" },
+      "div.summary",
       icon(state || "trace"),
-      h("strong", {}, "!"),
-      h("code", {}, visible(command)),
-      h("span", { class: "muted" }, ending ?? "Running…"),
+      h("strong", "!"),
+      h("code", visible(command)),
+      h("span.muted", ending ?? "Running…"),
     ),
     output.trim() && printed(output.trimEnd()),
   );
@@ -135,5 +134,5 @@ export function shellCard(command, output, ending) {
  * @param {boolean} [isOpen]
  */
 export function folded(title, text, isOpen = false) {
-  return h("details", { class: "folded", open: isOpen }, h("summary", {}, title), printed(text));
+  return h("details.folded", { open: isOpen }, h("summary", title), printed(text));
 }

@@ -8,13 +8,13 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     ContentBlock, LoadSessionResponse, McpServer, PromptResponse, SessionId, StopReason as AcpStopReason,
 };
-use bailiwick_agent::{Agent, Ending, Event, Inbox, Mail, Options, Runner, StopReason, Worker};
-use bailiwick_engine::Workspace;
+use bailiwick_agent::{Agent, Ending, Event, Options, Runner, StopReason, Worker};
 use bailiwick_engine::features::mcp;
+use bailiwick_engine::{Inbox, Mail, Workspace, locked};
 use serde_json::{Map, Value, json};
 
 use super::updates::Updates;
-use super::{Editor, failure, invalid, locked, prompt};
+use super::{Editor, failure, invalid, prompt};
 
 const CRASHED: &str = "bailiwick crashed during this turn. Try again, and please report this as a bug.";
 

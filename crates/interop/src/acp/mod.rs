@@ -7,7 +7,7 @@ mod updates;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
@@ -18,7 +18,7 @@ use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Error, Stdio, on_receive_notification, on_receive_request};
 use bailiwick_agent::Options;
 use bailiwick_engine::session::conversations;
-use bailiwick_engine::{Dirs, open_workspace};
+use bailiwick_engine::{Dirs, locked, open_workspace};
 use bailiwick_text as text;
 
 use self::conversation::Conversation;
@@ -131,8 +131,4 @@ fn invalid(message: &str) -> Error {
 /// Editors show the message, and hide the data.
 fn failure(cause: impl ToString) -> Error {
     Error::new(Error::internal_error().code, cause.to_string())
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

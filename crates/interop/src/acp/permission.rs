@@ -8,9 +8,9 @@ use agent_client_protocol::v1::schema::{
     RequestPermissionResponse, SessionId, ToolCallContent, ToolCallId, ToolCallUpdate, ToolCallUpdateFields,
 };
 use agent_client_protocol::{Error, RequestCancellationHandle};
-use bailiwick_engine::commands::setup::approvals::APPROVAL_ANSWER;
+use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
 use bailiwick_engine::session::approvals;
-use bailiwick_engine::{Approval, Caller, Choice, Needs, Session, commands};
+use bailiwick_engine::{Approval, Caller, Choice, Needs, Session};
 use bailiwick_text as text;
 use serde_json::json;
 
@@ -80,7 +80,7 @@ fn answer(parties: &Parties, id: i64, choices: &[Choice], response: Result<Reque
         _ => None,
     };
     let args = picked.and_then(|choice| choice.answer("")).unwrap_or_else(|| json!({"id": id, "verdict": "no"}));
-    commands::BUS.call(&parties.person, Caller::Person, APPROVAL_ANSWER.id, args);
+    BUS.call(&parties.person, Caller::Person, APPROVAL_ANSWER.id, args);
 }
 
 /// Each hunk of a unified diff as the two texts that an editor compares.

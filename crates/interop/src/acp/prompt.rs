@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
-use bailiwick_agent::Mail;
+use bailiwick_engine::Mail;
 use bailiwick_text as text;
 use url::Url;
 

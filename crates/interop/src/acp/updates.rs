@@ -12,16 +12,11 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, RequestCancellationHandle};
 use bailiwick_agent::Event;
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::catalog;
-use bailiwick_engine::commands::files::edit_file::EDIT_FILE;
-use bailiwick_engine::commands::files::list_files::LIST_FILES;
-use bailiwick_engine::commands::files::read_file::READ_FILE;
-use bailiwick_engine::commands::files::search_files::SEARCH_FILES;
-use bailiwick_engine::commands::files::write_to_file::WRITE_TO_FILE;
-use bailiwick_engine::commands::integrations::web_fetch::WEB_FETCH;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
+use bailiwick_engine::commands::{
+    EDIT_FILE, EXECUTE_COMMAND, LIST_FILES, READ_FILE, SEARCH_FILES, WEB_FETCH, WRITE_TO_FILE, catalog,
+};
 use bailiwick_engine::session::revisions;
-use bailiwick_engine::{Answering, Approval, CommandResult, Frontend, Session, Verdict, subject};
+use bailiwick_engine::{Approval, CommandResult, Frontend, Session, Verdict, subject};
 use bailiwick_text as text;
 use serde_json::Value;
 
@@ -65,9 +60,7 @@ struct Running {
 
 impl Updates {
     pub fn new(editor: Editor, session: &Arc<Session>) -> Result<Self, Error> {
-        let silent =
-            Frontend { answering: Answering::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) };
-        let person = session.companion(silent).map_err(failure)?;
+        let person = session.companion(Frontend::default()).map_err(failure)?;
         let parties = Parties { id: SessionId::new(session.id()), agent: Arc::downgrade(session), person };
         let serial = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
         Ok(Self { editor, parties, serial, running: None, asking: HashMap::new(), is_replaying: false })

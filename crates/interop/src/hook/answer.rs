@@ -22,31 +22,31 @@ pub(super) enum Answer {
 impl Answer {
     pub fn spelt_for(self, input: &Input, moment: Moment) -> String {
         let asks = matches!(self, Self::Run { prompt: Prompt::Show, .. });
-        let mut fields = match (self, input.host) {
-            (Self::Run { line, prompt }, host) => rewritten(host, input.arguments().clone(), line, prompt),
+        let mut fields = match (self, input.agent) {
+            (Self::Run { line, prompt }, agent) => rewritten(agent, input.arguments().clone(), line, prompt),
             (Self::Ask, _) => json!({"permission": "ask"}),
             (_, ExternalAgent::Cursor) if moment == Moment::Prompt => json!({"continue": true}),
-            (Self::Context(context), host) if !context.trim().is_empty() => {
-                let key = if host == ExternalAgent::Cursor { "additional_context" } else { "additionalContext" };
+            (Self::Context(context), agent) if !context.trim().is_empty() => {
+                let key = if agent == ExternalAgent::Cursor { "additional_context" } else { "additionalContext" };
                 json!({key: text::clip_middle(context.trim(), TEXT_BYTES)})
             }
             (_, ExternalAgent::Cursor) => json!({}),
             _ => return String::new(),
         };
-        if input.host != ExternalAgent::Cursor {
+        if input.agent != ExternalAgent::Cursor {
             fields["hookEventName"] = input.event().clone();
             fields = json!({"hookSpecificOutput": fields});
         }
-        if asks && input.host == ExternalAgent::Gemini {
+        if asks && input.agent == ExternalAgent::Gemini {
             fields["decision"] = "ask".into();
         }
         format!("{fields}\n")
     }
 }
 
-fn rewritten(host: ExternalAgent, mut arguments: Value, line: String, prompt: Prompt) -> Value {
+fn rewritten(agent: ExternalAgent, mut arguments: Value, line: String, prompt: Prompt) -> Value {
     arguments["command"] = line.as_str().into();
-    match host {
+    match agent {
         ExternalAgent::Claude if prompt == Prompt::Show => {
             json!({"permissionDecision": "ask", "updatedInput": arguments})
         }

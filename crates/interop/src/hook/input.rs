@@ -12,7 +12,7 @@ use super::Denial;
 
 pub(super) struct Input {
     /// The agent that sent it, which is not always the one that the hook was installed for.
-    pub host: ExternalAgent,
+    pub agent: ExternalAgent,
     /// `None` for an event that is of no concern here.
     pub moment: Option<Moment>,
     json: Value,
@@ -23,7 +23,7 @@ impl Input {
         let json = serde_json::from_slice(bailiwick_text::encoding::bytes_without_bom(json));
         let mut json: Value = json.map_err(|cause| unreadable(&format!("is not JSON ({cause})")))?;
         let event = json["hook_event_name"].as_str().ok_or_else(|| unreadable("has no hook_event_name"))?;
-        let host = if json["cursor_version"].is_string() { ExternalAgent::Cursor } else { named };
+        let agent = if json["cursor_version"].is_string() { ExternalAgent::Cursor } else { named };
         let mut events = ExternalAgent::ALL
             .into_iter()
             .flat_map(ExternalAgent::events)
@@ -36,7 +36,7 @@ impl Input {
         if let Some(Ok(arguments)) = json["tool_input"].as_str().map(serde_json::from_str) {
             json["tool_input"] = arguments;
         }
-        Ok(Self { host, moment, json })
+        Ok(Self { agent, moment, json })
     }
 
     pub fn event(&self) -> &Value {
@@ -45,7 +45,7 @@ impl Input {
 
     pub fn session(&self) -> Result<String, Denial> {
         let id = first_text(&self.json, &["conversation_id", "session_id"]).filter(|id| !id.is_empty());
-        Ok(format!("{}-{}", self.host.id(), id.ok_or_else(|| unreadable("has no session_id"))?))
+        Ok(format!("{}-{}", self.agent.id(), id.ok_or_else(|| unreadable("has no session_id"))?))
     }
 
     pub fn folder(&self) -> Result<PathBuf, Denial> {
@@ -63,7 +63,7 @@ impl Input {
     }
 
     pub fn tool(&self) -> Option<Tool> {
-        self.host.tools().iter().find(|(name, _)| *name == self.tool_name()).map(|(_, tool)| *tool)
+        self.agent.tools().iter().find(|(name, _)| *name == self.tool_name()).map(|(_, tool)| *tool)
     }
 
     pub fn arguments(&self) -> &Value {
@@ -157,7 +157,7 @@ impl Input {
     fn is_reinterpreted(&self, written: &str, path: &Path) -> bool {
         let is_escape =
             |rest: &str| rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
-        match self.host {
+        match self.agent {
             ExternalAgent::Claude => false,
             // To Codex and Gemini CLI, `~` is a folder's name.
             _ if written.starts_with("~/") => true,

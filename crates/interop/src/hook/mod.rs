@@ -58,7 +58,7 @@ pub fn run(named: ExternalAgent, json: &[u8], intent: Option<&str>) -> Result<St
 
 fn decide(named: ExternalAgent, input: &Input, moment: Moment, intent: Option<&str>) -> Result<Answer, Denial> {
     let (dirs, tool) = (Dirs::from_env()?, input.tool());
-    let server_tool = input.tool_name().strip_prefix(input.host.mcp_prefix()).and_then(catalog::find);
+    let server_tool = input.tool_name().strip_prefix(input.agent.mcp_prefix()).and_then(catalog::find);
     let is_of_no_concern = matches!(moment, Moment::BeforeTool | Moment::AfterTool) && tool.is_none();
     // Under `bailiwick exec`, all that the agent does is judged already.
     if is_of_no_concern && server_tool.is_none() || dirs.guard_this_process() {
@@ -66,7 +66,7 @@ fn decide(named: ExternalAgent, input: &Input, moment: Moment, intent: Option<&s
     }
     let workspace = open_workspace(&input.folder()?, dirs)?;
     // Cursor runs Claude Code's hooks beside its own.
-    if named != input.host && input.host.is_connected(&workspace) {
+    if named != input.agent && input.agent.is_connected(&workspace) {
         return Ok(Answer::Pass);
     }
     let (session, process) =
@@ -77,19 +77,19 @@ fn decide(named: ExternalAgent, input: &Input, moment: Moment, intent: Option<&s
     external_session::pin(&session, intent)?;
     Ok(match (moment, tool, server_tool) {
         (Moment::Start, ..) => Answer::Context(external::briefing(&session)?),
-        (Moment::Prompt, ..) => after_prompt(&session, input.host)?,
+        (Moment::Prompt, ..) => after_prompt(&session, input.agent)?,
         (Moment::BeforeTool, Some(tool), _) => before_tool(&session, input, tool)?,
         (Moment::BeforeTool, None, Some(command)) => {
-            pairings::announce_call(&session, input.host, &process, command.id, input.arguments())?;
+            pairings::announce_call(&session, input.agent, &process, command.id, input.arguments())?;
             Answer::Pass
         }
         _ => after_tool(&session, input, tool)?,
     })
 }
 
-fn after_prompt(session: &Session, host: ExternalAgent) -> Result<Answer, Denial> {
+fn after_prompt(session: &Session, agent: ExternalAgent) -> Result<Answer, Denial> {
     handshake::begin_task(session)?;
-    if host == ExternalAgent::Cursor {
+    if agent == ExternalAgent::Cursor {
         return Ok(Answer::Pass);
     }
     let choices =
@@ -106,11 +106,11 @@ fn before_tool(session: &Arc<Session>, input: &Input, tool: Tool) -> Result<Answ
         Tool::OtherShell => return Err(Denial("bailiwick cannot guard this shell. Use the Bash tool.".into())),
         Tool::Read => file_tools::announce_read(session, &input.path()?, input.is_partial_read())?,
         Tool::Search => {
-            let ((pattern, globs), keeps_deny_rules) = (input.search(), input.host == ExternalAgent::Claude);
+            let ((pattern, globs), keeps_deny_rules) = (input.search(), input.agent == ExternalAgent::Claude);
             AgentSearch { path: &input.searched_path()?, pattern, globs, keeps_deny_rules }.judge(session)?;
         }
         Tool::Edit | Tool::Delete | Tool::Patch => {
-            file_tools::announce_edits(session, input.host, &input.edits(tool)?)?
+            file_tools::announce_edits(session, input.agent, &input.edits(tool)?)?
         }
     }
     Ok(Answer::Pass)
@@ -136,7 +136,7 @@ fn guard_command(session: &Session, input: &Input) -> Result<Answer, Denial> {
     let words = shlex::try_join(words).ok().filter(|words| words.len() <= MAX_LINE_BYTES).ok_or_else(|| {
         Denial(format!("A command may hold {MAX_LINE_BYTES} bytes, and no NUL. Write a long one to a script first."))
     })?;
-    let rewritten = format!("{} {words}", connect::exec_words(input.host)?);
-    let command = AgentCommand { agent: input.host, line, rewritten: &rewritten, asks_nothing: input.asks_nothing() };
+    let rewritten = format!("{} {words}", connect::exec_words(input.agent)?);
+    let command = AgentCommand { agent: input.agent, line, rewritten: &rewritten, asks_nothing: input.asks_nothing() };
     Ok(Answer::Run { prompt: command.judge(session)?, line: rewritten })
 }

@@ -4,40 +4,27 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use rusqlite::params;
+use strum::{AsRefStr, EnumString, VariantArray};
 
 use crate::tables::{self, Row, bytes, column, query};
 use crate::weave::UNDONE;
 use crate::{Change, Kind, Ledger, Result};
 
 /// Where two files have had one name, the earlier variant is the one that is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, AsRefStr, EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub(super) enum Note {
     Created,
     Changed,
     Renamed,
     Deleted,
+    #[strum(serialize = "moved away")]
     MovedAway,
+    #[strum(serialize = "since deleted")]
     SinceDeleted,
     Undone,
     /// The name needs no line any more.
     Gone,
-}
-
-impl Note {
-    pub const WORDS: [(Self, &'static str); 8] = [
-        (Self::Created, "created"),
-        (Self::Changed, "changed"),
-        (Self::Renamed, "renamed"),
-        (Self::Deleted, "deleted"),
-        (Self::MovedAway, "moved away"),
-        (Self::SinceDeleted, "since deleted"),
-        (Self::Undone, "undone"),
-        (Self::Gone, "gone"),
-    ];
-
-    pub fn word(self) -> &'static str {
-        Self::WORDS[self as usize].1
-    }
 }
 
 pub(super) type Notes = BTreeMap<PathBuf, Note>;
@@ -63,7 +50,7 @@ impl Ledger {
         Ok(self.store.write(|db| {
             let mut insert = db.prepare_cached("INSERT OR REPLACE INTO map_notes VALUES (?, ?, ?, ?, 0)")?;
             news.iter().try_for_each(|(intent, path, file, note)| {
-                insert.execute(params![intent, bytes(path), file, note.word()]).map(drop)
+                insert.execute(params![intent, bytes(path), file, note.as_ref()]).map(drop)
             })
         })?)
     }
@@ -92,7 +79,7 @@ impl Ledger {
         for (path, word) in
             query(&self.store, &format!("SELECT path, note FROM map_notes WHERE {clause}"), values, read)?
         {
-            let note = Note::WORDS.iter().find(|(_, known)| *known == word).map_or(Note::Changed, |&(note, _)| note);
+            let note = word.parse().unwrap_or(Note::Changed);
             notes.entry(path).and_modify(|other| *other = note.min(*other)).or_insert(note);
         }
         Ok(notes)

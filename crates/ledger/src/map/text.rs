@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use super::notes::{Note, Notes};
 use crate::patch::quote;
 use crate::text::{line_end, split_lines, without_line_end};
@@ -30,12 +32,12 @@ pub(super) fn items(files: &Notes) -> Items {
 fn parse_item(line: &[u8]) -> Option<(&[u8], Option<Note>, &[u8])> {
     let (item, rest) = line.split_at(4 + memchr::memchr(b'`', line.strip_prefix(b"- `")?)?);
     let after = |note: &str| rest.strip_prefix(b" (")?.strip_prefix(note.as_bytes())?.strip_prefix(b")");
-    let noted = Note::WORDS.into_iter().find_map(|(note, word)| Some((item, Some(note), after(word)?)));
+    let noted = Note::VARIANTS.iter().find_map(|note| Some((item, Some(*note), after(note.as_ref())?)));
     noted.or(Some((item, None, rest)))
 }
 
 fn spell(item: &[u8], note: Note, rest: &[u8]) -> Vec<u8> {
-    [item, b" (", note.word().as_bytes(), b")", rest].concat()
+    [item, b" (", note.as_ref().as_bytes(), b")", rest].concat()
 }
 
 /// What to append for `sections` to a map that ends in `tail`.

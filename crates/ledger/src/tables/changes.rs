@@ -51,7 +51,7 @@ fn insert_change(db: &Connection, file: i64, change: &Change) -> rusqlite::Resul
         .execute(params![
             file,
             change.at,
-            change.kind.as_str(),
+            change.kind.to_string(),
             bytes(&change.path),
             change.moved_from.as_deref().map(bytes),
             old.map(|old| old.hash),
@@ -357,7 +357,7 @@ fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
     let kind = row.get_ref(3)?.as_str()?;
     let change = Change {
         at: row.get(2)?,
-        kind: Kind::ALL.into_iter().find(|known| known.as_str() == kind).unwrap_or(Kind::Outside),
+        kind: kind.parse().unwrap_or(Kind::Outside),
         path: path(row.get(4)?),
         moved_from: row.get::<_, Option<_>>(5)?.map(path),
         old: state(6)?,

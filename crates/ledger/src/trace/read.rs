@@ -80,7 +80,7 @@ impl Ledger {
             line.clear();
             let read = (&mut reader).take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut line);
             let ended = read.map_err(Error::at(&self.records_dir.join(TRACE)))? == 0;
-            let text = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line);
+            let text = bailiwick_text::encoding::bytes_without_bom(&line);
             // A record may spread over lines, but the next one starts at the margin.
             if ended || text.starts_with(b"{") || text.starts_with(b"[") {
                 if !record.is_empty() && is_wanted(&record) {

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::json::{Json, object};
 use super::{Decoder, append, arguments_object, identifier, in_order, or_empty, replayable, spoken, text};
+use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::{Failure, Kind};
 use crate::message::is_reasoning;
-use crate::model::Target;
 use crate::{Finish, Image, Message, Request, ToolCall, Turn, Usage, facts};
 
 /// The field is required, and counts thinking. Every current model allows this much; a small window gets less.

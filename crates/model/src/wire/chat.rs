@@ -5,9 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::json::{Json, object};
 use super::{Decoder, append, arguments_text, count, in_order, replayable, spoken, text, valid_arguments};
+use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::Failure;
-use crate::model::Target;
 use crate::{Finish, Image, Message, Request, Tool, ToolCall, Turn, Usage};
 
 pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {

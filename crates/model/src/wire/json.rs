@@ -5,11 +5,16 @@ use serde_json::Value;
 
 use crate::Image;
 
+#[derive(derive_more::From)]
 pub(crate) enum Json<'a> {
+    #[from]
     Text(&'a str),
+    #[from]
     Borrowed(&'a Value),
+    #[from(bool, u32, u64, f64, String, Value)]
     Owned(Value),
     DataUrl(&'a Image),
+    #[from]
     List(Vec<Json<'a>>),
     Object(Vec<(&'static str, Json<'a>)>),
 }
@@ -66,37 +71,8 @@ impl Serialize for Json<'_> {
     }
 }
 
-impl<'a> From<&'a str> for Json<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Text(text)
-    }
-}
-
 impl<'a> From<&'a String> for Json<'a> {
     fn from(text: &'a String) -> Self {
         Self::Text(text)
     }
 }
-
-impl<'a> From<&'a Value> for Json<'a> {
-    fn from(value: &'a Value) -> Self {
-        Self::Borrowed(value)
-    }
-}
-
-impl<'a> From<Vec<Json<'a>>> for Json<'a> {
-    fn from(items: Vec<Json<'a>>) -> Self {
-        Self::List(items)
-    }
-}
-
-macro_rules! from_owned {
-    ($($kind:ty),*) => {$(
-        impl From<$kind> for Json<'_> {
-            fn from(value: $kind) -> Self {
-                Self::Owned(value.into())
-            }
-        }
-    )*};
-}
-from_owned!(bool, u32, u64, f64, String, Value);

@@ -12,10 +12,10 @@ use bailiwick_known::providers::{ANTHROPIC, Format};
 use serde_json::Value;
 
 use self::json::Json;
+use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::message::new_call_id;
-use crate::model::Target;
 use crate::probe::Server;
 use crate::{Image, Message, Request, ToolCall, Turn};
 
@@ -38,12 +38,30 @@ const OPTIONAL_SETTINGS: &[&str] = &[
     "thinking",
 ];
 
+/// A wire format.
 #[derive(Clone, Copy)]
-pub(crate) enum Wire {
-    Anthropic,
-    Responses,
-    Chat,
-    Ollama,
+pub(crate) struct Wire {
+    /// Below the base URL, or beside its `/v1` if it starts with a slash.
+    pub path: &'static str,
+    pub body: for<'a> fn(&'a Target, &Request<'a>) -> Json<'a>,
+    pub decoder: fn() -> Box<dyn Decoder>,
+}
+
+impl Wire {
+    pub fn of(target: &Target) -> Self {
+        match target.provider.format {
+            _ if target.server == Server::Ollama => {
+                Self { path: "/api/chat", body: ollama::body, decoder: new::<ollama::Stream> }
+            }
+            Format::Anthropic => Self { path: "messages", body: anthropic::body, decoder: new::<anthropic::Stream> },
+            Format::Responses => Self { path: "responses", body: responses::body, decoder: new::<responses::Stream> },
+            Format::Chat => Self { path: "chat/completions", body: chat::body, decoder: new::<chat::Stream> },
+        }
+    }
+}
+
+fn new<D: Decoder + Default + 'static>() -> Box<dyn Decoder> {
+    Box::<D>::default()
 }
 
 pub(crate) trait Decoder {
@@ -57,45 +75,6 @@ pub(crate) trait Decoder {
 
     /// Gives the draft its calls, and the JSON to replay, which must be valid in a request however the reply ended.
     fn close(&mut self, draft: &mut Draft<'_>);
-}
-
-impl Wire {
-    pub fn of(target: &Target) -> Self {
-        match target.provider.format {
-            _ if target.server == Server::Ollama => Self::Ollama,
-            Format::Anthropic => Self::Anthropic,
-            Format::Responses => Self::Responses,
-            Format::Chat => Self::Chat,
-        }
-    }
-
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Anthropic => "messages",
-            Self::Responses => "responses",
-            Self::Chat => "chat/completions",
-            Self::Ollama => "/api/chat",
-        }
-    }
-
-    /// The history comes last in each body, so that a request's bytes extend those of the one before.
-    pub fn body<'a>(self, target: &'a Target, request: &Request<'a>) -> Json<'a> {
-        match self {
-            Self::Anthropic => anthropic::body(target, request),
-            Self::Responses => responses::body(target, request),
-            Self::Chat => chat::body(target, request),
-            Self::Ollama => ollama::body(target, request),
-        }
-    }
-
-    pub fn decoder(self) -> Box<dyn Decoder> {
-        match self {
-            Self::Anthropic => Box::<anthropic::Stream>::default(),
-            Self::Responses => Box::<responses::Stream>::default(),
-            Self::Chat => Box::<chat::Stream>::default(),
-            Self::Ollama => Box::new(ollama::Stream),
-        }
-    }
 }
 
 /// The optional setting of `body` that an error message names.

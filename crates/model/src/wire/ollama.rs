@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::json::{Json, object};
 use super::{Decoder, arguments_object, arguments_text, chat, count, in_order, spoken, text};
+use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::Failure;
-use crate::model::Target;
 use crate::{Finish, Message, Request, ToolCall};
 
 pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {
@@ -46,6 +46,7 @@ fn message(message: &Message) -> Json<'_> {
     json
 }
 
+#[derive(Default)]
 pub(super) struct Stream;
 
 impl Decoder for Stream {

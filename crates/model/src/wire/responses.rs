@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::json::{Json, object};
 use super::{Decoder, arguments_text, count, identifier, in_order, replayable, spoken, text, valid_arguments};
+use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::Failure;
 use crate::message::is_reasoning;
-use crate::model::Target;
 use crate::{Finish, Image, Message, Request, ToolCall, Turn, Usage};
 
 pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {

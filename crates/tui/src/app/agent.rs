@@ -1,12 +1,13 @@
 //! What the chat asks of its agent, and what it makes of the outcome.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
-use bailiwick_agent::{Agent, Ending, Error, Event, Listener, Mail, Options};
+use bailiwick_agent::{Agent, Ending, Error, Event, Listener, Options};
 use bailiwick_engine::palette::ObjectType;
-use bailiwick_engine::session::{conversations, running};
+use bailiwick_engine::session::{inbox, running};
+use bailiwick_engine::{Mail, locked};
 
 use super::App;
 use crate::message::{Message, Post, Unconnected};
@@ -139,7 +140,7 @@ impl App {
         self.runner.set_interrupt(false);
         self.busy = None;
         self.workspace_status = WorkspaceStatus::of(&self.runner.session);
-        let has_words = conversations::has_steering(&self.runner.session);
+        let has_words = inbox::has_words(&self.runner.session);
         let news = if matches!(ending, Ok(Ending::Done)) { "bailiwick has finished" } else { "bailiwick has stopped" };
         match ending {
             Ok(Ending::Done) if !was_interrupted && has_words => {
@@ -165,7 +166,7 @@ pub(super) fn listener(unfold_hint: String, post: Post) -> Listener {
     let transcript = Mutex::new(Transcript::new(unfold_hint));
     Arc::new(move |event| {
         // Held while posting, so that a job's event cannot overtake the agent's.
-        let mut transcript = transcript.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut transcript = locked(&transcript);
         post.send(Message::Shown(transcript.hear(event)));
         match event {
             Event::Context { model, percent, cost } => {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bailiwick_agent::attended;
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::setup::approvals::APPROVAL_ANSWER;
+use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
 use bailiwick_engine::session::approvals;
 use bailiwick_engine::workspace::approval_wakeup;
 use bailiwick_engine::{Approval, Caller, Workspace};
@@ -54,10 +53,10 @@ impl App {
         self.approvals =
             Approvals { watching: Some((Arc::clone(&workspace), Arc::clone(&is_over))), ..Approvals::default() };
         self.post.spawn(move |post| {
-            let doorbell = approval_wakeup::listen(&workspace);
+            let wakeup = approval_wakeup::listen(&workspace);
             while !is_over.load(Ordering::Relaxed) {
                 post.send(Message::Approvals(approvals::waiting(&workspace).unwrap_or_default()));
-                doorbell.wait();
+                wakeup.wait();
             }
         });
     }

@@ -2,19 +2,15 @@
 
 use std::io;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use bailiwick_agent::{Mail, attended};
+use bailiwick_agent::attended;
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::agents::fleet::FLEET;
-use bailiwick_engine::commands::agents::fleet_start::FLEET_START;
-use bailiwick_engine::commands::history::REWIND;
-use bailiwick_engine::commands::shell::own_command::SHELL;
+use bailiwick_engine::commands::{BUS, FLEET, FLEET_START, REWIND, SHELL};
 use bailiwick_engine::palette::{Invocation, phrase};
 use bailiwick_engine::run::terminal;
-use bailiwick_engine::{Caller, CommandResult, Event, Session, Typing, subject};
+use bailiwick_engine::{Caller, CommandResult, Event, Mail, Session, Typing, locked, subject};
 
 use super::App;
 use crate::message::{Message, Post};
@@ -239,7 +235,7 @@ fn listener(post: Post) -> impl Fn(Event) {
     let output = Mutex::new(Output::default());
     move |event| match event {
         Event::Terminal(bytes) => {
-            let mut output = output.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut output = locked(&output);
             post.send(Message::ShellOutput(output.push(bytes), output.unsettled()));
         }
         Event::Notice(notice) => post.send(Message::Notice(notice.to_owned())),

@@ -5,13 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bailiwick_agent::{Agent, Mail, Runner, attended};
-use bailiwick_engine::call::Directive;
-use bailiwick_engine::commands::frontend::views::DETAILS;
-use bailiwick_engine::commands::history::DIFF;
+use bailiwick_agent::{Agent, Runner, attended};
+use bailiwick_engine::call::{Directive, Surface};
+use bailiwick_engine::commands::DETAILS;
 use bailiwick_engine::palette::{Index, ObjectType, idle};
-use bailiwick_engine::{Caller, CommandResult, Dirs, Workspace, commands, open_workspace};
-use serde_json::json;
+use bailiwick_engine::{CommandResult, Dirs, Mail, Workspace, open_workspace};
 
 use super::{App, Exit, agent};
 use crate::composer::mention;
@@ -51,7 +49,7 @@ impl App {
             Directive::Interrupt => self.runner.set_interrupt(self.busy.is_some()),
             Directive::Suspend => self.screen.draw(Vec::new(), None).and_then(|()| external::suspend())?,
             Directive::Quit => self.exit = Some(Exit::Asked),
-            Directive::Review => self.review(answer),
+            Directive::Review => result.into_iter().for_each(|result| self.review(result)),
             Directive::Answer => self.focus_approval(answer.parse().ok()),
             Directive::Ask => self.say(Mail::Prompt(answer)),
             Directive::Status => result.into_iter().for_each(|result| self.report_status(result)),
@@ -87,7 +85,7 @@ impl App {
     /// Opens at once; what the store and git have to say arrives when it is ready.
     pub(super) fn open_palette(&mut self, heading: &str, only: Option<ObjectType>, remark: Option<&str>) {
         let workspace = Arc::clone(&self.workspace);
-        self.post.spawn(move |post| post.send(Message::Index(Index::build(&workspace))));
+        self.post.spawn(move |post| post.send(Message::Index(Index::build(Surface::Terminal, &workspace))));
         let workspace = Arc::clone(&self.workspace);
         self.post.spawn(move |post| {
             post.send(Message::Idle(
@@ -133,17 +131,13 @@ impl App {
         Ok(())
     }
 
-    fn review(&self, intent: String) {
-        let session = Arc::clone(&self.runner.session);
-        self.post.spawn(move |post| {
-            let person = session.companion(attended(|_| {}));
-            let patch = person.map(|person| {
-                commands::BUS.call(&person, Caller::Person, DIFF.id, json!({"intent": intent})).text().to_owned()
-            });
-            let patch = patch.unwrap_or_else(|refusal| refusal.to_string());
-            let pages = Page::of_patch(&patch);
-            post.send(if pages.is_empty() { Message::Notice(patch) } else { Message::Review(intent, pages) });
-        });
+    fn review(&mut self, result: &CommandResult) {
+        if let Some(why) = result.datum("why").as_str() {
+            return self.notice(why);
+        }
+        let files: Vec<_> = serde_json::from_value(result.datum("files").clone()).unwrap_or_default();
+        let pages = files.into_iter().map(Page::of_patch).collect();
+        self.overlay = Some(Overlay::Pager(Pager::review(result.text().to_owned(), pages)));
     }
 
     fn report_status(&mut self, result: &CommandResult) {

@@ -4,11 +4,10 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use bailiwick_agent::Mail;
-use bailiwick_engine::Typing;
 use bailiwick_engine::call::{Command, Directive};
 use bailiwick_engine::palette::{Fuzzy, Invocation, phrase};
 use bailiwick_engine::workspace::{input_history, walk};
+use bailiwick_engine::{Mail, Typing};
 use bailiwick_text as text;
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use serde_json::json;
@@ -27,7 +26,7 @@ const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 impl App {
     pub(super) fn input(&mut self, event: &Event) -> io::Result<()> {
         self.brackets_pastes |= matches!(event, Event::Paste(_));
-        let wish = match (event, &mut self.overlay) {
+        let action = match (event, &mut self.overlay) {
             (Event::FocusGained | Event::FocusLost, _) => {
                 self.has_focus = *event == Event::FocusGained;
                 return Ok(());
@@ -46,7 +45,7 @@ impl App {
             }
             (Event::Mouse(_), None) => return Ok(()),
         };
-        match wish {
+        match action {
             Action::Nothing => {}
             Action::Close => self.overlay = None,
             Action::Start(invocation) => self.start(invocation)?,

@@ -13,8 +13,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use bailiwick_agent::{Agent, Options, Runner};
-use bailiwick_engine::commands::frontend::views::DETAILS;
-use bailiwick_engine::session::conversations;
+use bailiwick_engine::session::{conversations, inbox};
 use bailiwick_engine::workspace::{input_history, intents};
 use bailiwick_engine::{Refusal, Workspace, features, guard_warning};
 use signal_hook::consts::{SIGINT, SIGUSR2};
@@ -24,13 +23,14 @@ use crate::composer::Composer;
 use crate::keymap::Keymap;
 use crate::message::{Message, Post, Shown};
 use crate::overlay::Overlay;
-use crate::overlay::pager::{Page, Pager};
+use crate::overlay::pager::Page;
 use crate::overlay::palette::Palette;
 use crate::render::{self, BOLD, DIM, Row, row};
 use crate::screen::Screen;
 use crate::status::{AgentStatus, WorkspaceStatus};
 use crate::transcript;
 use approvals::Approvals;
+use bailiwick_engine::commands::DETAILS;
 use calls::Calls;
 
 /// Only while something runs, for the spinner.
@@ -163,11 +163,10 @@ impl App {
             Message::Stopped(ending) => self.stopped(ending)?,
             Message::ShellOutput(rows, open) => self.shell_output(rows, open),
             Message::Called(ticket, result) => self.called(ticket, &result)?,
-            Message::Review(intent, pages) => self.overlay = Some(Overlay::Pager(Pager::review(intent, pages))),
             Message::Approvals(waiting) => {
                 self.approvals_changed(waiting)?;
                 // The same bell rings when someone steers this conversation from elsewhere.
-                if self.busy.is_none() && conversations::has_steering(&self.runner.session) {
+                if self.busy.is_none() && inbox::has_words(&self.runner.session) {
                     self.set_to_work(Agent::chat);
                 }
             }

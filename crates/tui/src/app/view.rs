@@ -2,7 +2,7 @@
 
 use std::io;
 
-use bailiwick_engine::commands::frontend::views::{HELP, INTERRUPT, PALETTE};
+use bailiwick_engine::commands::{HELP, INTERRUPT, PALETTE};
 use bailiwick_text as text;
 
 use super::App;

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::agents::fleet::{AGENT_STEER, AGENT_STOP};
-use bailiwick_engine::commands::setup::approvals::APPROVAL_ANSWER;
+use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, APPROVAL_ANSWER, BUS};
 use bailiwick_engine::fleet::{self, State, board};
 use bailiwick_engine::session::approvals;
-use bailiwick_engine::{Caller, Session, commands};
+use bailiwick_engine::{Caller, Session};
 use bailiwick_text as text;
 use crossterm::event::{Event, KeyCode, KeyEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use serde_json::{Value, json};
+use strum::VariantArray;
 
 use super::{Action, following, put};
 use crate::approval::{ApprovalPrompt, Reaction};
@@ -167,7 +167,7 @@ impl Board {
 
     /// Tells whether it succeeded.
     fn call(&mut self, command: &Command, args: Value) -> bool {
-        let result = commands::BUS.call(&self.person, Caller::Person, command.id, args);
+        let result = BUS.call(&self.person, Caller::Person, command.id, args);
         (self.remark, self.refreshed) = (row([(result.text(), if result.success { GOOD } else { BAD })]), None);
         result.success
     }
@@ -197,7 +197,7 @@ impl Board {
             let state = format!("  {}  session {}", agent.state, agent.session);
             return row([(agent.label(), ACCENT.patch(BOLD)), (" ", PLAIN), (&agent.name, BOLD), (&state, DIM)]);
         }
-        let counts = State::ALL.into_iter().filter_map(|state| {
+        let counts = State::VARIANTS.iter().filter_map(|&state| {
             let count = self.agents.iter().filter(|agent| agent.state == state).count();
             (count > 0).then(|| format!("{count} {state}"))
         });

@@ -1,6 +1,7 @@
 //! Pages to scroll through: folded output, the shortcut sheet, and an intent's changes file by file.
 
-use bailiwick_engine::commands::history::{COMMIT, UNDO};
+use bailiwick_engine::FilePatch;
+use bailiwick_engine::commands::{COMMIT, UNDO};
 use bailiwick_engine::palette::Invocation;
 use crossterm::event::{Event, KeyCode, MouseEventKind};
 use ratatui::buffer::Buffer;
@@ -14,6 +15,7 @@ use crate::render::{ACCENT, BOLD, CHOSEN, DIM, PLAIN, Row, highlight, row, wrap}
 /// From this width on, the pages are listed beside the one that is open.
 const LIST_FROM_COLUMNS: u16 = 100;
 const LIST_COLUMNS: u16 = 30;
+const DOUBT: &str = "unconfirmed: someone else may have written here while a command ran.\n";
 
 #[derive(Clone)]
 pub struct Page {
@@ -26,19 +28,10 @@ impl Page {
         Self { title: title.to_owned(), rows }
     }
 
-    /// A page for each file of a patch in git's format.
-    pub fn of_patch(patch: &str) -> Vec<Self> {
-        let files = patch.strip_prefix("diff --git ").into_iter().flat_map(|rest| rest.split("\ndiff --git "));
-        let page = |file: &str| {
-            let (names, body) = file.split_once('\n').unwrap_or((file, ""));
-            let path = names
-                .rsplit_once(" b/")
-                .or(names.rsplit_once(" \"b/"))
-                .map_or(names, |(_, path)| path.trim_end_matches('"'));
-            let mark = if body.starts_with("unconfirmed") { "? " } else { "" };
-            Self::new(&format!("{mark}{path}"), highlight::diff(body, path))
-        };
-        files.map(page).collect()
+    /// The page of one changed file.
+    pub fn of_patch(FilePatch { path, header, body, unconfirmed, .. }: FilePatch) -> Self {
+        let (mark, doubt) = if unconfirmed { ("? ", DOUBT) } else { ("", "") };
+        Self::new(&format!("{mark}{path}"), highlight::diff(&format!("{doubt}{header}{body}"), &path))
     }
 }
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use bailiwick_engine::Session;
-use bailiwick_engine::call::Kind;
+use bailiwick_engine::call::{Kind, Surface};
 use bailiwick_engine::palette::{Index, ObjectType, Row as Choice, phrase};
 use bailiwick_text as text;
 use crossterm::event::{Event, KeyCode, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
+use strum::VariantArray;
 
 use super::Action;
 use super::form::Form;
@@ -19,14 +20,6 @@ use crate::render::{Row, highlight};
 const RESULTS: usize = 60;
 /// A shorter query is matched against the commands alone.
 const LEAST_QUERY_CHARS: usize = 2;
-const GROUPS: [(Kind, &str); 6] = [
-    (Kind::Search, "Search"),
-    (Kind::Launch, "Launch"),
-    (Kind::Create, "Create"),
-    (Kind::Run, "Run"),
-    (Kind::Navigate, "Navigate"),
-    (Kind::Extend, "Extend"),
-];
 
 pub struct Palette {
     session: Arc<Session>,
@@ -133,7 +126,7 @@ impl Palette {
         match (&mut self.stage, key.code) {
             (Stage::Permission(_) | Stage::Ended { .. }, KeyCode::PageDown) => self.top += 10,
             (Stage::Permission(_) | Stage::Ended { .. }, KeyCode::PageUp) => self.top = self.top.saturating_sub(10),
-            (Stage::Permission(prompt), _) => return wish_of(prompt.key(key)),
+            (Stage::Permission(prompt), _) => return action_of(prompt.key(key)),
             (Stage::Running, _) if leaves => return Action::Cancel,
             (Stage::Filling(_), _) if leaves && !self.entries.is_empty() && self.index.is_some() => {
                 self.stage = Stage::Browsing
@@ -172,7 +165,7 @@ impl Palette {
                 return match (stage, clicked) {
                     (Stage::Browsing, Some(index)) => self.choose(index),
                     (Stage::Filling(form), Some(index)) => form.click(index),
-                    (Stage::Permission(prompt), Some(index)) => wish_of(prompt.click(index)),
+                    (Stage::Permission(prompt), Some(index)) => action_of(prompt.click(index)),
                     (Stage::Running | Stage::Permission(_), _) => Action::Nothing,
                     _ if self.dialog.contains(at) => Action::Nothing,
                     _ => Action::Close,
@@ -189,7 +182,7 @@ impl Palette {
             && !self.query.is_empty()
             && self.entries.iter().all(|entry| !matches!(entry, Entry::Heading(_)))
         {
-            self.set_index(Index::build(self.session.shared_workspace()));
+            self.set_index(Index::build(Surface::Terminal, self.session.shared_workspace()));
             return self.choose(self.chosen);
         }
         let Some(Entry::Choice(choice)) = self.entries.get(index) else { return Action::Nothing };
@@ -245,7 +238,7 @@ impl Palette {
         let everything = self.index.as_ref().filter(|_| query.chars().count() >= LEAST_QUERY_CHARS);
         let words = query.trim_start_matches('/');
         let found = everything.map_or_else(
-            || Index::of_commands().search(words, None, RESULTS),
+            || Index::of_commands(Surface::Terminal).search(words, None, RESULTS),
             |index| index.search(words, None, RESULTS),
         );
         let (as_command, is_understood) = phrase::row_for_text(&self.session, query);
@@ -253,11 +246,11 @@ impl Palette {
         let leads = is_understood && (has_arguments || found.is_empty());
 
         // The group with the best match comes first, so that Enter takes that match.
-        let mut groups = GROUPS;
-        groups.sort_by_key(|(kind, _)| found.iter().position(|choice| choice.kind == *kind));
-        let grouped = groups.iter().flat_map(|(kind, title)| {
-            group(title, found.iter().filter(|choice| choice.kind == *kind).cloned().collect())
-        });
+        let mut groups = Kind::VARIANTS.to_vec();
+        groups.sort_by_key(|kind| found.iter().position(|choice| choice.kind == *kind));
+        let grouped = groups
+            .iter()
+            .flat_map(|kind| group(kind.into(), found.iter().filter(|choice| choice.kind == *kind).cloned().collect()));
         let note = match everything {
             None if query.chars().count() < LEAST_QUERY_CHARS => Some("Keep typing to search everything…".to_owned()),
             None => Some("Searching…".to_owned()),
@@ -274,7 +267,7 @@ fn group(title: &'static str, choices: Vec<Choice>) -> impl Iterator<Item = Entr
     (!choices.is_empty()).then_some(Entry::Heading(title)).into_iter().chain(choices.into_iter().map(Entry::Choice))
 }
 
-fn wish_of(reaction: Reaction) -> Action {
+fn action_of(reaction: Reaction) -> Action {
     match reaction {
         Reaction::Answers(args) => Action::Answer(args),
         Reaction::Escapes => Action::Cancel,

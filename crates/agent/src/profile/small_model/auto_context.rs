@@ -2,10 +2,7 @@
 
 use std::path::Path;
 
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::files::read_file::READ_FILE;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
+use bailiwick_engine::commands::{BUS, COMPLETE_INTENT, EXECUTE_COMMAND, READ_FILE};
 use bailiwick_engine::features::intent_context;
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::{Caller, Code, Intent};

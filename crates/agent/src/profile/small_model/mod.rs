@@ -8,11 +8,9 @@ mod auto_context;
 use std::path::Path;
 
 use bailiwick_engine::call::{Audience, Command};
-use bailiwick_engine::commands::catalog;
-use bailiwick_engine::commands::files::edit_file::EDIT_FILE;
-use bailiwick_engine::commands::files::write_to_file::WRITE_TO_FILE;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
-use bailiwick_engine::commands::intents::handshake::{PROPOSE_INTENT, SELECT_ACTIVE_INTENT};
+use bailiwick_engine::commands::{
+    COMPLETE_INTENT, EDIT_FILE, PROPOSE_INTENT, SELECT_ACTIVE_INTENT, WRITE_TO_FILE, catalog,
+};
 use bailiwick_engine::features::{intent_context, mcp};
 use bailiwick_engine::session::{handshake, role};
 use bailiwick_engine::{CommandResult, Intent, Session};

@@ -2,7 +2,7 @@
 
 use crate::commands::prelude::*;
 use crate::fleet::{self, Row, State, board, members, presence};
-use crate::session::conversations;
+use crate::session::inbox;
 
 pub const FLEET: Command =
     Command::new::<Board>("fleet", "Show the agents at work, and the latest fleet", Kind::Search).for_anyone().quiet();
@@ -62,7 +62,7 @@ impl Action for Steer {
             let what = format!("The text must hold 1 byte to {} KiB.", MAX_TEXT_BYTES >> 10);
             return Err(Refusal::error(what, "Put long text in a file, and name that."));
         }
-        if !conversations::steer(call.workspace, &agent.session, words, MAX_UNREAD)? {
+        if !inbox::steer(call.workspace, &agent.session, words, MAX_UNREAD)? {
             let what = format!("{} has {MAX_UNREAD} unread messages already.", agent.label());
             return Err(Refusal::error(what, "Wait for its next step, or stop it."));
         }

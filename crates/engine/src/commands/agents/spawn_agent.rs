@@ -81,9 +81,7 @@ impl Spawn {
         // Where the person has no intent to lend, the agent gets its own, as under `run`.
         role.is_delegate = call.caller != Caller::Person || handshake::open_intent(call.session)?.is_some();
         if let Some(scope) = self.scope() {
-            let root = format!("{}/", call.workspace.root().display());
-            let scope: Vec<_> = scope.iter().map(|glob| glob.strip_prefix(&root).unwrap_or(glob).to_owned()).collect();
-            let scope = intents::scope(&scope)?;
+            let scope = intents::scope(&intents::without_root(call.workspace, scope))?;
             role.bounds.extend(role.is_delegate.then(|| scope.patterns().to_vec()));
         }
         if call.caller != Caller::Person {
@@ -129,12 +127,7 @@ fn free_seat(call: &Call) -> Result<bailiwick_store::Lock, Refusal> {
 fn conclude(session: &Session, name: &str, report: Report, bytes: usize) -> Outcome {
     features::end_jobs(session);
     let changed = running::changed_with_descendants(session.workspace(), session.id())?;
-    let files = match (changed[..changed.len().min(NAMED_FILES)].join(", "), changed.len().saturating_sub(NAMED_FILES))
-    {
-        (none, _) if none.is_empty() => "no file".to_owned(),
-        (named, 0) => named,
-        (named, more) => format!("{named} and {more} more"),
-    };
+    let files = if changed.is_empty() { "no file".to_owned() } else { text::some_of(&changed, NAMED_FILES, ", ") };
     let words = text::without_tags(&text::clip_middle(&report.words, bytes));
     let text = format!("{words}\n[{name}, in session {}, changed {files}.]", session.id());
     let data = json!({"agent": name, "session": session.id(), "changed": changed, "spent": report.spent});

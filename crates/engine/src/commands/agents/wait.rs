@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::commands::prelude::*;
 use crate::fleet::{State, presence, unfinished};
-use crate::session::conversations;
+use crate::session::inbox;
 
 pub const WAIT_FOR_OTHERS: Command =
     Command::new::<Wait>(tools::WAIT_FOR_OTHERS, "Wait for the agents that have unfinished changes", Kind::Run)
@@ -30,7 +30,7 @@ impl Action for Wait {
                 break if awaited.is_empty() { "Nobody else is at work.".into() } else { format!("Ended: {names}.") };
             } else if others.iter().all(|(_, is_waiting)| *is_waiting) {
                 break format!("The others are waiting too: {names}.");
-            } else if session.is_interrupted() || conversations::has_steering(session) || started.elapsed() >= LONGEST {
+            } else if session.is_interrupted() || inbox::has_words(session) || started.elapsed() >= LONGEST {
                 break format!("Gave up waiting for {names}.");
             }
             if !std::mem::replace(&mut is_shown, true) {

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use bailiwick_text::encoding::{self, Form, Text};
 
-use super::list_files::LIST_FILES;
 use crate::base::files::{self, MAX_TEXT_BYTES};
 use crate::base::image;
 use crate::call::rewrite;
@@ -39,7 +38,7 @@ impl Action for ReadFile {
         let about = fs::metadata(&call.target).ok();
         if about.as_ref().is_some_and(|about| about.is_dir()) {
             let what = format!("{} is a folder.", path.display());
-            return Err(Refusal::new(Code::ToolError, what, Next::call(LIST_FILES.id, "to see what it holds")));
+            return Err(Refusal::new(Code::ToolError, what, Next::call(tools::LIST_FILES, "to see what it holds")));
         }
         if let Some(huge) = about.filter(|about| about.is_file() && about.len() > MAX_TEXT_BYTES) {
             return self.read_huge(call, huge.len());
@@ -131,7 +130,7 @@ impl ReadFile {
 
 pub(crate) fn absent(path: &Path) -> Refusal {
     let what = format!("{} does not exist.", path.display());
-    Refusal::new(Code::ToolError, what, Next::call(LIST_FILES.id, "to see what does"))
+    Refusal::new(Code::ToolError, what, Next::call(tools::LIST_FILES, "to see what does"))
 }
 
 fn binary(call: &Call, size: u64) -> Output {

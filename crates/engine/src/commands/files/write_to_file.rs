@@ -1,7 +1,7 @@
 //! Writing a whole file. An existing one keeps its encoding, byte-order mark and line ends.
 
 use bailiwick_text::encoding::without_bom;
-use bailiwick_text::line_ends;
+use bailiwick_text::{diff, line_ends};
 
 use crate::call::rewrite::{self, Before, Rewrite, Rewritten};
 use crate::commands::prelude::*;
@@ -45,7 +45,7 @@ impl Rewrite for WriteToFile {
         let content = if given.contains("\r\n") {
             given.to_owned()
         } else {
-            line_ends::restore(before.content(), given, line_ends::usual(before.content()))
+            diff::restore_line_ends(before.content(), given, line_ends::usual(before.content()))
         };
         let (path, lines) = (before.path.display(), text::counted(content.lines().count(), "line"));
         let report = match &before.text {

@@ -6,7 +6,6 @@ use crate::base::{files, git, paths};
 use crate::call::{Directive, Surface};
 use crate::commands::prelude::*;
 use crate::session::approvals;
-use crate::workspace::intents;
 
 pub const PALETTE: Command = view("palette", "Open the Command Center", Directive::Palette).keys(&["ctrl+k", "ctrl+p"]);
 pub const HELP: Command = view("help", "Show the shortcuts", Directive::Help).keys(&["?"]);
@@ -27,10 +26,6 @@ pub const SUSPEND: Command = in_terminal("suspend", "Suspend to the shell", Dire
 pub const LICENSES: Command = in_terminal("licenses", "Show third-party licences", Directive::Licenses);
 pub const QUIT: Command = in_terminal("quit", "Quit", Directive::Quit).keys(&["ctrl+d"]);
 
-pub const REVIEW: Command =
-    Command::new::<Review>("review", "Review an intent's changes, then commit or undo", Kind::Navigate)
-        .directs(Directive::Review)
-        .on_an_intent();
 pub const ANSWER: Command = Command::new::<Answer>("answer", "Go to a waiting approval", Kind::Navigate)
     .directs(Directive::Answer)
     .unrepeatable();
@@ -50,11 +45,6 @@ const fn in_terminal(id: &'static str, title: &'static str, directive: Directive
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Nothing {}
-
-#[derive(Deserialize, JsonSchema)]
-struct Review {
-    intent: String,
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Answer {
@@ -77,12 +67,6 @@ struct Create {
 impl Action for Nothing {
     fn run(&self, _: &Call) -> Outcome {
         Ok(Output::new(""))
-    }
-}
-
-impl Action for Review {
-    fn run(&self, call: &Call) -> Outcome {
-        Ok(Output::new(intents::find(call.workspace, &self.intent)?.id))
     }
 }
 

@@ -76,14 +76,9 @@ fn means(entry: &Entry) -> String {
 }
 
 fn as_json(entry: &Entry) -> Value {
-    let source = match entry.source {
-        Source::Ledger => "ledger",
-        Source::Outside => "outside",
-        Source::Trace => "trace",
-    };
     json!({
         "time": entry.at.map(text::moment),
-        "source": source,
+        "source": entry.source.to_string(),
         "change": entry.verb,
         "path": entry.path.to_string_lossy(),
         "moved_from": entry.moved_from.as_ref().map(|from| from.to_string_lossy()),

@@ -5,6 +5,7 @@ mod commit;
 mod diff;
 mod gc;
 mod log;
+mod review;
 mod rewind;
 mod undo;
 
@@ -22,6 +23,7 @@ pub use self::commit::COMMIT;
 pub use self::diff::DIFF;
 pub use self::gc::GC;
 pub use self::log::LOG;
+pub use self::review::REVIEW;
 pub use self::rewind::REWIND;
 pub use self::undo::{REDO, UNDO};
 

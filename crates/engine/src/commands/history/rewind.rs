@@ -9,6 +9,7 @@ use bailiwick_ledger::{Direction, Selection};
 use super::undo::{Planned, Way};
 use crate::commands::prelude::*;
 use crate::session::conversations;
+use crate::session::running::driver_lock;
 
 pub const REWIND: Command = Command::new::<Rewind>("rewind", "Rewind a conversation", Kind::Run).risky();
 
@@ -75,7 +76,7 @@ impl Action for Rewind {
                 forgotten.iter().map(|(turn, prompt)| json!({"turn": turn, "prompt": prompt})).collect();
             return Ok(Output::new(listed(&forgotten)).with_data(json!({"turns": turns, "quiet": true})));
         };
-        let Some(_only_driver) = call.workspace.store.try_lock(&format!("conversation {session}"))? else {
+        let Some(_only_driver) = call.workspace.store.try_lock(&driver_lock(session))? else {
             return Err(Refusal::error(
                 format!("Session {session} is running. Nothing was changed."),
                 "Stop it first.",

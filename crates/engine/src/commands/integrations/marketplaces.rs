@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use super::extensions::EXTENSION_SEARCH;
 use crate::base::files;
 use crate::commands::prelude::*;
 use crate::features::extensions::audit::Audit;
@@ -57,7 +56,7 @@ impl Action for Add {
         }
         market.save(call.workspace)?;
         audit.record("add marketplace", &market.name, &market.summary())?;
-        let text = format!("Added {}Find them in the palette, or with /{}.", report(&market), EXTENSION_SEARCH.id);
+        let text = format!("Added {}Find them in the palette, or with /extension_search.", report(&market));
         Ok(Output::new(text).with_data(as_data(&market)))
     }
 }

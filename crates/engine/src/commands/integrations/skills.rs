@@ -55,7 +55,7 @@ impl Action for Show {
         let as_data = |prompt: &Prompt| {
             let Prompt { entry, sort, argument_hint, is_for_the_model, is_for_the_person } = prompt;
             json!({
-                "name": entry.name, "type": sort.noun(), "description": entry.description,
+                "name": entry.name, "type": sort, "description": entry.description,
                 "source": entry.source(call.workspace), "argument_hint": argument_hint,
                 "for_the_model": is_for_the_model, "for_the_person": is_for_the_person,
             })

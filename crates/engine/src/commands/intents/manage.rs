@@ -70,12 +70,7 @@ impl Action for List {
         let mut table = String::new();
         for intent in &intents {
             let (id, name) = (text::one_line(&intent.id, 80), text::one_line(&intent.name, 100));
-            let _ = writeln!(
-                table,
-                "{id:width$}  {:9}  {name}  [{}]",
-                intent.status.as_str(),
-                describe_scope(&intent.scope)
-            );
+            let _ = writeln!(table, "{id:width$}  {:9}  {name}  [{}]", intent.status, describe_scope(&intent.scope));
         }
         if intents.is_empty() {
             table += "No intents yet. `bailiwick intent new NAME --scope GLOB` makes one.";

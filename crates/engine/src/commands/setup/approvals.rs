@@ -90,5 +90,5 @@ fn describe(approval: &Approval) -> String {
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
     let lasts = question.risk.can_last() && matches!(answer.verdict, Verdict::Intent | Verdict::Always);
     let covers = if lasts { format!(" (covers {topic})") } else { String::new() };
-    format!("{head}{detail} → {} by {by}{reason}{revoked}{covers}\n", answer.verdict.as_str())
+    format!("{head}{detail} → {} by {by}{reason}{revoked}{covers}\n", answer.verdict)
 }

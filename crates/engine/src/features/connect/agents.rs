@@ -17,8 +17,9 @@ pub const INTENT_VARIABLE: &str = "BAILIWICK_INTENT";
 pub const BEFORE_SHELL: &str = "beforeShellExecution";
 
 /// An agent that has hooks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum ExternalAgent {
     Claude,
     Codex,
@@ -40,12 +41,7 @@ impl ExternalAgent {
     pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Cursor];
 
     pub fn id(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Cursor => "cursor",
-        }
+        self.into()
     }
 
     pub fn title(self) -> &'static str {

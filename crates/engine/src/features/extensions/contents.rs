@@ -71,12 +71,8 @@ pub(super) fn paths(paths: impl Iterator<Item = impl AsRef<Path>>) -> String {
     some(paths.map(|path| text::one_line(&path.as_ref().to_string_lossy(), 100)))
 }
 
-fn some(mut names: impl Iterator<Item = String>) -> String {
-    let named = names.by_ref().take(NAMED).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
+fn some(names: impl Iterator<Item = String>) -> String {
+    text::some_of(names, NAMED, ", ")
 }
 
 fn server(server: &Server) -> String {

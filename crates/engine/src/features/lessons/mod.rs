@@ -135,8 +135,7 @@ fn update_lessons(workspace: &Workspace, change: impl Fn(&mut Section)) -> Resul
 }
 
 fn update_memory(workspace: &Workspace, change: impl Fn(&str) -> String) -> Result<(), Refusal> {
-    let private = records::private_folder(workspace);
-    let path = private.as_deref().unwrap_or(workspace.root()).join(FILE_NAME);
+    let (private, path) = (records::private_folder(workspace), file(workspace));
     let unfit = || {
         let what = format!("No lesson was saved: {FILE_NAME} is not an ordinary text file.");
         Refusal::error(what, "Make it one, or set records = \"private\".")

@@ -8,6 +8,7 @@ pub mod instructions;
 pub mod listing;
 pub mod persona;
 pub mod prompts;
+pub(crate) mod receipts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,7 @@ use bailiwick_text::encoding::Text;
 use serde::{Deserialize, Serialize};
 
 use self::front_matter::{Fault, FrontMatter};
-use super::extensions::{self, Receipt};
+use self::receipts::Receipt;
 use crate::base::dirs::RECORDS_DIR;
 use crate::base::outcome::{Code, Refusal};
 use crate::base::{files, paths};
@@ -26,15 +27,16 @@ use crate::workspace::protected::Protection;
 use crate::workspace::{Workspace, records};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 256 << 10;
-const MAX_NAME_BYTES: usize = 64;
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 /// In one folder, with those below it.
 const MAX_FILES: usize = 1000;
 const MAX_DEPTH: usize = 3;
 const SKILL_FILE: &str = "SKILL.md";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Sort {
     Agent,
     Skill,
@@ -42,16 +44,8 @@ pub(crate) enum Sort {
 }
 
 impl Sort {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Agent => "agent",
-            Self::Skill => "skill",
-            Self::Command => "command",
-        }
-    }
-
     pub fn folder(self) -> String {
-        format!("{}s", self.noun())
+        format!("{self}s")
     }
 }
 
@@ -101,7 +95,7 @@ impl<T: Definition> Definitions<T> {
         for (base, origin) in bases(workspace) {
             sorts.iter().for_each(|&sort| definitions.add_from(workspace, sort, &base.join(sort.folder()), &origin));
         }
-        for receipt in extensions::installed(workspace) {
+        for receipt in receipts::installed(workspace) {
             definitions.add_extension(workspace, sorts, &receipt, &workspace.dirs.extensions().join(&receipt.name));
         }
         definitions

@@ -76,12 +76,11 @@ impl Persona {
             agent: self.entry.name,
             model: self.model,
             max_turns: self.max_turns,
-            parent: None,
-            is_delegate: false,
-            depth: 0,
+
             tools: self.tools,
             denied: self.denied,
             bounds: Vec::from_iter(self.scope),
+            ..Role::default()
         }
     }
 

@@ -7,10 +7,7 @@ use bailiwick_text as text;
 use reqwest::Url;
 use serde_json::Value;
 
-use super::servers::{Origin, Server};
 use crate::base::json_file;
-use crate::base::outcome::Refusal;
-use crate::workspace::Workspace;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -36,32 +33,9 @@ pub(super) fn line(entry: &Value) -> String {
     quoted.collect::<Vec<_>>().join(" ")
 }
 
-impl Server {
-    /// Whether it runs elsewhere, and so outside the guard.
-    pub fn is_remote(&self) -> bool {
-        address(&self.entry).is_some()
-    }
-
-    pub fn launch(&self, workspace: &Workspace) -> Result<Launch, Refusal> {
-        read(&self.entry, &|written| self.expand(written, workspace.root()), workspace.root()).map_err(|cause| {
-            let what = format!("The MCP server {} cannot be used: {cause}.", text::one_line(&self.name, 80));
-            Refusal::error(what, format!("The person can correct it in {}.", self.source(workspace))).without_lesson()
-        })
-    }
-
-    fn expand(&self, written: &str, root: &Path) -> Result<String, String> {
-        let variable = |name: &str| match (name, &self.origin) {
-            ("CLAUDE_PLUGIN_ROOT", Origin::Folder(folder)) => folder.to_str().map(str::to_owned),
-            ("CLAUDE_PROJECT_DIR" | "workspaceFolder", _) => root.to_str().map(str::to_owned),
-            _ => std::env::var(name.strip_prefix("env:").unwrap_or(name)).ok(),
-        };
-        if self.origin == Origin::Editor { Ok(written.to_owned()) } else { expand(written, &variable) }
-    }
-}
-
 type Expand<'a> = &'a dyn Fn(&str) -> Result<String, String>;
 
-fn read(entry: &Value, expand: Expand, root: &Path) -> Result<Launch, String> {
+pub(super) fn read(entry: &Value, expand: Expand, root: &Path) -> Result<Launch, String> {
     let word = |key: &str, value: &Value| expand(&scalar(value).ok_or(format!("`{key}` must hold text"))?);
     let pairs = |key: &str| match &entry[key] {
         Value::Null => Ok(Vec::new()),
@@ -93,7 +67,7 @@ fn read(entry: &Value, expand: Expand, root: &Path) -> Result<Launch, String> {
     Ok(Launch { way, timeout })
 }
 
-fn address(entry: &Value) -> Option<&str> {
+pub(super) fn address(entry: &Value) -> Option<&str> {
     ["url", "httpUrl"].iter().find_map(|key| entry[key].as_str()).filter(|_| entry["command"].is_null())
 }
 
@@ -107,7 +81,7 @@ fn scalar(value: &Value) -> Option<String> {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`.
-fn expand(written: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+pub(super) fn expand(written: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
     let (mut done, mut rest) = (String::new(), written);
     while let Some((before, (inner, after))) =
         rest.split_once("${").and_then(|(before, open)| Some((before, open.split_once('}')?)))

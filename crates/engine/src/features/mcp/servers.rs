@@ -8,6 +8,7 @@ use bailiwick_text as text;
 use serde_json::{Map, Value, json};
 
 use super::launch;
+use super::launch::Launch;
 use crate::base::json_file;
 use crate::base::outcome::Refusal;
 use crate::workspace::Workspace;
@@ -39,6 +40,30 @@ impl Server {
         let is_off = entry["disabled"] == true || entry["enabled"] == false;
         let server = Self { name: name.to_owned(), origin, entry, is_trusted: true };
         (!is_off && !trust::runs_bailiwick(&server.launch_line())).then_some(server)
+    }
+
+    /// Whether it runs elsewhere, and so outside the guard.
+    pub fn is_remote(&self) -> bool {
+        launch::address(&self.entry).is_some()
+    }
+
+    pub fn launch(&self, workspace: &Workspace) -> Result<Launch, Refusal> {
+        launch::read(&self.entry, &|written| self.expand(written, workspace.root()), workspace.root()).map_err(
+            |cause| {
+                let what = format!("The MCP server {} cannot be used: {cause}.", text::one_line(&self.name, 80));
+                Refusal::error(what, format!("The person can correct it in {}.", self.source(workspace)))
+                    .without_lesson()
+            },
+        )
+    }
+
+    fn expand(&self, written: &str, root: &Path) -> Result<String, String> {
+        let variable = |name: &str| match (name, &self.origin) {
+            ("CLAUDE_PLUGIN_ROOT", Origin::Folder(folder)) => folder.to_str().map(str::to_owned),
+            ("CLAUDE_PROJECT_DIR" | "workspaceFolder", _) => root.to_str().map(str::to_owned),
+            _ => std::env::var(name.strip_prefix("env:").unwrap_or(name)).ok(),
+        };
+        if self.origin == Origin::Editor { Ok(written.to_owned()) } else { launch::expand(written, &variable) }
     }
 
     /// What it runs or reaches, as written.

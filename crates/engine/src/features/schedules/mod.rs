@@ -89,7 +89,8 @@ impl Run {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Finish {
     Done,
     Failed,
@@ -109,23 +110,15 @@ impl Claim<'_> {
     /// Notes the session early, so that a killed run's conversation can be found.
     pub fn runs_in(&mut self, session: &str) -> Result<(), Refusal> {
         self.run.session = Some(session.to_owned());
-        let sql = "UPDATE schedule_runs SET session = ? WHERE id = ?";
-        Ok(self
-            .workspace
-            .store
-            .write(|transaction| transaction.execute(sql, params![session, self.run.id]).map(drop))?)
+        self.workspace.execute("UPDATE schedule_runs SET session = ? WHERE id = ?", (session, self.run.id)).map(drop)
     }
 
     pub fn finish(self, finish: Finish, message: &str) -> Result<Run, Refusal> {
-        let outcome = match finish {
-            Finish::Done => "done",
-            Finish::Failed => "failed",
-            Finish::Interrupted => "interrupted",
-        };
+        let outcome = finish.to_string();
         let message = text::clip_middle(message.trim(), MESSAGE_BYTES);
         let sql = "UPDATE schedule_runs SET outcome = ?, message = ? WHERE id = ?";
         self.workspace.execute(sql, params![outcome, message, self.run.id])?;
-        Ok(Run { outcome: outcome.to_owned(), message, ..self.run })
+        Ok(Run { outcome, message, ..self.run })
     }
 }
 
@@ -180,7 +173,7 @@ fn select(workspace: &Workspace, clause: &str, params: impl rusqlite::Params) ->
         Ok(Schedule { id, cron, zone, work: serde_json::from_str(&work).unwrap_or_default(), due_at })
     };
     let sql = format!("SELECT id, cron, zone, work, due_at FROM schedules WHERE {clause} ORDER BY id");
-    Ok(workspace.store.read(|connection| connection.prepare(&sql)?.query_map(params, schedule)?.collect())?)
+    workspace.select(&sql, params, schedule)
 }
 
 pub(crate) fn add(workspace: &Workspace, cron: &str, timetable: &Timetable, work: &Work) -> Result<Schedule, Refusal> {
@@ -206,8 +199,7 @@ pub(crate) fn runs_of(workspace: &Workspace, schedule: &Schedule, limit: usize) 
         workspace.execute(sql, params![message, id])?;
     }
     let sql = format!("SELECT {RUN_COLUMNS} FROM schedule_runs WHERE schedule = ? ORDER BY id DESC LIMIT ?");
-    let (which, run) = (params![schedule.id, limit.min(KEPT_RUNS)], |row: &Row| run_from(row, &schedule.zone));
-    Ok(workspace.store.read(|connection| connection.prepare(&sql)?.query_map(which, run)?.collect())?)
+    workspace.select(&sql, (schedule.id, limit.min(KEPT_RUNS)), |row| run_from(row, &schedule.zone))
 }
 
 fn runner(run: i64) -> String {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::delta::{Hunk, placed};
+use super::{Hunk, placed};
 
 const MAX_SLIDE: usize = 100;
 const MAX_TIES: usize = 4;

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use bailiwick_git::Git;
 use bailiwick_store::Hash;
 
+use super::Survey;
 use crate::disk;
 use crate::inode::Inode;
-use crate::survey::Survey;
 use crate::tables::{Row, bytes};
 use crate::text::{Content, MAX_TEXT_BYTES, is_worded};
 use crate::trace::line_hash;

@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
-use bailiwick_engine::session::{conversations, sessions};
-use bailiwick_engine::workspace::input_history;
-use bailiwick_engine::{Session, Workspace};
 use bailiwick_text as text;
-use rusqlite::OptionalExtension;
+use rusqlite::Connection;
 
-use crate::conversation::Listed;
-use crate::error::Result;
+use super::conversations::{self, Listed};
+use super::{Session, sessions};
+use crate::base::outcome::Refusal;
+use crate::workspace::{Workspace, approval_wakeup, input_history};
 
 /// A message as the person typed it.
 const AS_TYPED: &str = "iif(kind = 'plan', '/plan ' || text, text)";
@@ -50,37 +49,36 @@ impl Inbox {
     }
 
     /// Gives the id that [`Inbox::remove`] takes.
-    pub fn put(&self, mail: &Mail) -> Result<i64> {
+    pub fn put(&self, mail: &Mail) -> Result<i64, Refusal> {
         let (kind, text) = match mail {
             Mail::Prompt(words) => ("prompt", words),
             Mail::Plan(goal) => ("plan", goal),
             Mail::Note(note) => ("note", note),
         };
         let sql = "INSERT INTO steering (session, kind, text) VALUES (?, ?, ?)";
-        Ok(self.workspace.store().write(|db| db.prepare_cached(sql)?.insert((&self.session, kind, text)))?)
+        Ok(self.workspace.store.write(|db| db.prepare_cached(sql)?.insert((&self.session, kind, text)))?)
     }
 
-    pub fn remove(&self, id: i64) -> Result<()> {
-        Ok(self.workspace.store().write(|db| db.execute("DELETE FROM steering WHERE id = ?", [id]).map(drop))?)
+    pub fn remove(&self, id: i64) -> Result<(), Refusal> {
+        self.workspace.execute("DELETE FROM steering WHERE id = ?", [id]).map(drop)
     }
 
     pub fn has_notes(&self) -> bool {
         let sql = "SELECT 1 FROM steering WHERE session = ? AND kind = 'note'";
-        self.workspace.store().read(|db| db.prepare_cached(sql)?.exists([&self.session])).unwrap_or(false)
+        self.workspace.exists(sql, [&self.session]).unwrap_or(false)
     }
 
     /// What the person has said that the agent has not read.
-    pub fn waiting_words(&self) -> Result<Vec<String>> {
+    pub fn waiting_words(&self) -> Result<Vec<String>, Refusal> {
         let sql = format!("SELECT {AS_TYPED} FROM steering WHERE session = ? AND kind <> 'note' ORDER BY id");
-        let store = self.workspace.store();
-        Ok(store.read(|db| db.prepare_cached(&sql)?.query_map([&self.session], |row| row.get(0))?.collect())?)
+        self.workspace.column(&sql, [&self.session])
     }
 
     /// The words also join the typed lines, in case whoever asks for them is gone before they arrive.
-    pub fn take_back_words(&self) -> Result<Vec<String>> {
+    pub fn take_back_words(&self) -> Result<Vec<String>, Refusal> {
         self.waiting_words()?.iter().try_for_each(|words| input_history::remember(&self.workspace, words))?;
         let sql = format!("DELETE FROM steering WHERE session = ? AND kind <> 'note' RETURNING id, {AS_TYPED}");
-        let mut taken: Vec<(i64, String)> = self.workspace.store().write(|db| {
+        let mut taken: Vec<(i64, String)> = self.workspace.store.write(|db| {
             db.prepare(&sql)?.query_map([&self.session], |row| row.try_into())?.collect::<rusqlite::Result<_>>()
         })?;
         taken.sort();
@@ -88,12 +86,10 @@ impl Inbox {
     }
 
     /// The conversations that hold nothing but unread words, as when no model could be found for the first of them.
-    pub fn unbegun(workspace: &Workspace) -> Result<Vec<Listed>> {
+    pub fn unbegun(workspace: &Workspace) -> Result<Vec<Listed>, Refusal> {
         let sql = "SELECT session, text, min(id) FROM steering WHERE kind <> 'note' GROUP BY session";
-        let firsts: Vec<(String, String, i64)> =
-            workspace.store().read(|db| db.prepare_cached(sql)?.query_map([], |row| row.try_into())?.collect())?;
         let mut found = Vec::new();
-        for (id, words, _) in firsts {
+        for (id, words, _) in workspace.rows::<(String, String, i64)>(sql, [])? {
             if !conversations::exists(workspace, &id)? {
                 found.extend(sessions::created_at(workspace, &id)?.map(|at| (at, id, text::one_line(&words, 100))));
             }
@@ -103,21 +99,40 @@ impl Inbox {
     }
 
     /// For the end of an agent that nobody chats with: a line for each message that came too late for it.
-    pub(crate) fn left_unread(&self, agent: &str) -> Vec<String> {
+    pub fn left_unread(&self, agent: &str) -> Vec<String> {
         let tell = |words| format!("{agent} has ended without reading this, which is kept for it: {words}");
         self.waiting_words().unwrap_or_default().into_iter().map(tell).collect()
     }
 
-    pub(crate) fn oldest(&self) -> Result<Option<(i64, Mail)>> {
-        let sql = "SELECT id, kind, text FROM steering WHERE session = ? ORDER BY id";
-        let mail = |row: &rusqlite::Row| {
-            let kind = match row.get_ref(1)?.as_str()? {
-                "plan" => Mail::Plan,
-                "note" => Mail::Note,
-                _ => Mail::Prompt,
-            };
-            Ok((row.get(0)?, kind(row.get(2)?)))
-        };
-        Ok(self.workspace.store().read(|db| db.prepare_cached(sql)?.query_row([&self.session], mail).optional())?)
+    pub fn oldest(&self) -> Result<Option<(i64, Mail)>, Refusal> {
+        let sql = "SELECT id, kind, text FROM steering WHERE session = ? ORDER BY id LIMIT 1";
+        Ok(self.workspace.rows::<(i64, String, String)>(sql, [&self.session])?.pop().map(
+            |(id, kind, text)| match &*kind {
+                "plan" => (id, Mail::Plan(text)),
+                "note" => (id, Mail::Note(text)),
+                _ => (id, Mail::Prompt(text)),
+            },
+        ))
     }
+}
+
+/// Whether words of the person's wait to be read.
+pub fn has_words(session: &Session) -> bool {
+    let sql = "SELECT 1 FROM steering WHERE session = ? AND kind <> 'note' LIMIT 1";
+    session.workspace().exists(sql, [session.id()]).unwrap_or(false)
+}
+
+/// Gives `to` what was said to `from`, unless that has a conversation by now.
+pub(crate) fn pass_on(db: &Connection, from: &str, to: &str) -> rusqlite::Result<()> {
+    let sql = "UPDATE steering SET session = ? WHERE session = ? AND NOT ?";
+    db.prepare_cached(sql)?.execute((to, from, conversations::exists_in(db, from)?)).map(drop)
+}
+
+/// False, with nothing stored, if `limit` messages wait for the agent already.
+pub(crate) fn steer(workspace: &Workspace, session: &str, words: &str, limit: usize) -> Result<bool, Refusal> {
+    let sql = "INSERT INTO steering (session, text)
+               SELECT ?1, ?2 WHERE (SELECT count(*) FROM steering WHERE session = ?1) < ?3";
+    let stored = workspace.execute(sql, (session, words, limit))?;
+    approval_wakeup::wake_all(workspace);
+    Ok(stored == 1)
 }

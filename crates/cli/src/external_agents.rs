@@ -4,18 +4,17 @@ use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::integrations::connect::CONNECT;
+use bailiwick_engine::commands::{BUS, CONNECT};
 use bailiwick_engine::features::connect::agents::{ExternalAgent, HOOK_TIMEOUT_S, INTENT_VARIABLE};
-use bailiwick_engine::{Automatic, Caller, Dirs, open_workspace};
+use bailiwick_engine::{Dirs, open_workspace};
 use bailiwick_interop::hook::{self, Denial};
 use bailiwick_interop::mcp_server;
 use bailiwick_text as text;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use crate::ask;
 use crate::front::{self, Exit};
+use crate::{ask, output};
 
 /// The one status that all four agents take for a no.
 const DENIED: Exit = Exit(2);
@@ -25,7 +24,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 pub enum Args {
     /// Put another agent under the guard, by adding hooks and the MCP server to its settings for this checkout
     Connect {
-        #[arg(value_parser = host())]
+        #[arg(value_parser = agent_parser())]
         agent: ExternalAgent,
         /// Take them out again
         #[arg(long)]
@@ -42,7 +41,7 @@ pub enum Args {
     },
     /// Answer one call of a connected agent's hook, read from standard input
     Hook {
-        #[arg(value_parser = host())]
+        #[arg(value_parser = agent_parser())]
         agent: ExternalAgent,
         /// Work under this intent
         #[arg(long, value_name = "ID", env = INTENT_VARIABLE)]
@@ -65,7 +64,7 @@ pub enum Args {
     },
 }
 
-pub fn host() -> impl TypedValueParser<Value = ExternalAgent> {
+pub fn agent_parser() -> impl TypedValueParser<Value = ExternalAgent> {
     PossibleValuesParser::new(ExternalAgent::ALL.map(ExternalAgent::id))
         .try_map(|id| serde_json::from_value::<ExternalAgent>(id.into()))
 }
@@ -78,7 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Args::Hook { agent, intent } => Ok(answer_hook(agent, intent.as_deref())),
         Args::Mcp { intent, session, wait, workspace } => {
             let workspace = open_workspace(&workspace, Dirs::from_env()?)?;
-            workspace.notices().iter().for_each(|notice| front::warn(notice));
+            workspace.notices().iter().for_each(|notice| output::warn(notice));
             mcp_server::serve(workspace, mcp_server::Options { intent, session, waits: wait })?;
             Ok(Exit::DONE)
         }
@@ -86,26 +85,22 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn connect(agent: ExternalAgent, remove: bool, allow_commands: bool, dry_run: bool, yes: bool) -> anyhow::Result<Exit> {
-    let answering = front::answering(if yes { Automatic::Risky } else { Automatic::Nothing });
-    let session = front::session(&front::workspace()?, None, answering, front::notices_only())?;
+    let session = front::person(yes)?;
     let args =
         |dry_run| json!({"agent": agent.id(), "remove": remove, "allow_commands": allow_commands, "dry_run": dry_run});
     // On a terminal the question itself shows the change.
     if dry_run || yes || !ask::has_terminal() {
         let (change, _) = BUS.look(&session, &CONNECT, args(true))?;
-        front::print(&text::printable(&change));
+        output::print(&text::printable(&change));
         if dry_run {
             return Ok(Exit::DONE);
         }
         anyhow::ensure!(yes || change.is_empty(), "Nothing was changed. Add --yes to make this change.");
     }
-    let result = BUS.call(&session, Caller::Person, CONNECT.id, args(false));
-    if result.success {
-        front::print(&format!("{}\n", text::printable(result.text())));
-    } else {
-        front::warn(result.text());
-    }
-    Ok(Exit::of(&session, &result))
+    front::call(&session, &CONNECT, args(false), |result| {
+        output::print_line(result.text());
+        Ok(Exit::DONE)
+    })
 }
 
 /// An agent lets a call through when its hook crashes or is late, so both end as a refusal.
@@ -113,7 +108,7 @@ fn answer_hook(agent: ExternalAgent, intent: Option<&str>) -> Exit {
     let answer = std::panic::catch_unwind(|| {
         std::thread::spawn(|| {
             std::thread::sleep(Duration::from_secs(HOOK_TIMEOUT_S - 30));
-            front::warn("No answer came in time, so the call was refused. Tell the person, and try again.");
+            output::warn("No answer came in time, so the call was refused. Tell the person, and try again.");
             std::process::exit(DENIED.0.into());
         });
         hook::run(agent, &hook_input()?, intent)
@@ -121,11 +116,11 @@ fn answer_hook(agent: ExternalAgent, intent: Option<&str>) -> Exit {
     match answer.unwrap_or_else(|_| Err(Denial("The hook crashed, so the call was refused. Please report it.".into())))
     {
         Ok(answer) => {
-            front::print(&answer);
+            output::print(&answer);
             Exit::DONE
         }
         Err(Denial(reason)) => {
-            front::warn(&reason);
+            output::warn(&reason);
             DENIED
         }
     }

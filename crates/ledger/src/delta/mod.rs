@@ -1,5 +1,7 @@
 //! Which lines a change removed, added and moved. It holds positions only, never text.
 
+mod slide;
+
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
@@ -7,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag};
 
 use crate::line_ends::LineEnd;
-use crate::slide;
 use crate::text::{Content, is_worded, line_end};
 
 /// Past this a diff gets coarser, never wrong.

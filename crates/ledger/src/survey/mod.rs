@@ -2,12 +2,14 @@
 //!
 //! Looking stores no change. An outside edit is stored with the next change to its file.
 
+mod renames;
+
 use std::path::Path;
 
 use bailiwick_git::Head;
 
+use self::renames::Clues;
 use crate::inode::Inode;
-use crate::renames::Clues;
 use crate::tables::{Pick, Record, Row};
 use crate::weave::Weave;
 use crate::{Change, Kind, Ledger, Result, Selection, State};
