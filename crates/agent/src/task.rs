@@ -22,7 +22,6 @@ use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::profile::ModelProfile;
 use crate::repeats::{Progress, Repeats};
-use crate::unfinished::UnfinishedWork;
 use crate::verdict::{self, Evidence};
 use crate::{compaction, input, news, refusals};
 
@@ -230,9 +229,6 @@ impl Task<'_> {
                 Err(advice) => self.reject(call, advice),
             };
             self.evidence.is_verified = result.success && result.cmd == COMPLETE_INTENT.id;
-            if UnfinishedWork::of(&result).is_under_way() {
-                self.evidence.told_of_others_at = Some(bailiwick_store::now_ms());
-            }
             if result.cmd == PROPOSE_PLAN.id {
                 self.core.planned.extend(Vec::<String>::deserialize(result.datum("intents")).unwrap_or_default());
             }

@@ -1,4 +1,4 @@
-//! Other agents' unfinished changes that a failing check may be due to. An agent waits for those, and mends none.
+//! Other agents' unfinished changes that a check may fail on where it cannot run in a view. An agent waits for those.
 
 use bailiwick_engine::CommandResult;
 use serde_json::Value;
@@ -20,7 +20,7 @@ impl<'a> UnfinishedWork<'a> {
         self.0.iter().any(|other| other["at_work"] == true && other["named"] == true)
     }
 
-    pub fn intents(&self) -> impl Iterator<Item = &'a str> {
+    fn intents(&self) -> impl Iterator<Item = &'a str> {
         self.0.iter().filter_map(|other| other["intent"].as_str())
     }
 

@@ -33,8 +33,6 @@ pub(crate) struct Evidence {
     pub has_shipped: bool,
     /// The intent was open at some step of this task.
     pub had_open_intent: bool,
-    /// When a failure last told the model of other agents' unfinished changes.
-    pub told_of_others_at: Option<i64>,
     pub was_told_of_refusals: bool,
     pub handbacks: u32,
 }
@@ -149,7 +147,8 @@ fn left_undone(core: &mut AgentCore, unmet: &[Refused], task: &mut Evidence) -> 
 fn run_checks_for_it(core: &mut AgentCore, summary: &str, task: &mut Evidence) -> Result<Option<Ending>> {
     let complete = || core.call(COMPLETE_INTENT.id, json!({"summary": text::one_line(summary, 500)}));
     let mut result = complete();
-    if UnfinishedWork::of(&result).is_under_way() && means_to_wait(core, task)? {
+    // Only where no view could be had does a check fail among others' changes.
+    if UnfinishedWork::of(&result).is_under_way() {
         core.wait_for_others();
         result = complete();
     }
@@ -163,16 +162,8 @@ fn run_checks_for_it(core: &mut AgentCore, summary: &str, task: &mut Evidence) -
         let check = result.datum("check").as_str().map(|check| format!("The check `{check}` does not pass.{others}"));
         return Ok(Some(StopReason::ChecksFailed.because(check.unwrap_or_else(|| result.text().to_owned()))));
     }
-    task.told_of_others_at = UnfinishedWork::of(&result).is_under_way().then(bailiwick_store::now_ms);
     core.tell(format!("<check_failed>\n{}\n</check_failed>", text::without_tags(result.text())))?;
     Ok(None)
-}
-
-/// The model was told of others' unfinished changes, and stopped without changing anything. Or it is out of tries.
-fn means_to_wait(core: &AgentCore, task: &Evidence) -> Result<bool> {
-    let has_changed =
-        task.told_of_others_at.map(|at| handshake::has_changed_files_since(&core.session, at)).transpose()?;
-    Ok(has_changed == Some(false) || task.handbacks == HANDBACKS)
 }
 
 /// "Can you fix this?" is a request. In doubt the words are no question, so that a run errs towards failing.

@@ -11,8 +11,9 @@ use bailiwick_engine::features::connect::agents::ExternalAgent;
 use bailiwick_engine::run::wrapped_agent::{self, WrappedAgent};
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::{
-    Answering, Assignment, Automatic, Code, CommandResult, Dirs, Frontend, Session, Workspace, open_workspace,
+    Answering, Assignment, Automatic, Code, CommandResult, Dirs, Frontend, Session, ViewKind, Workspace, open_workspace,
 };
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::external_agents::agent_parser;
@@ -30,6 +31,10 @@ pub struct Args {
     /// Approve whatever is not risky
     #[arg(long, short)]
     yes: bool,
+    /// Run it on a copy: own leaves out others' unfinished changes, base this intent's too, and commit is what `commit`
+    /// would record
+    #[arg(long, value_parser = view())]
+    view: Option<ViewKind>,
     /// The program is a whole agent of this name: it keeps its key, its folders and its model's host. Known by their
     /// own names: claude, codex, gemini, cursor-agent, opencode, pi, aider
     #[arg(long, value_name = "NAME")]
@@ -42,6 +47,11 @@ pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     words: Vec<OsString>,
+}
+
+pub fn view() -> impl TypedValueParser<Value = ViewKind> {
+    let named = |name: String| ViewKind::ALL.into_iter().find(|view| view.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(ViewKind::ALL.map(ViewKind::name)).map(named)
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Exit> {
@@ -57,7 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     };
     let handshake =
         || args.intent.iter().try_for_each(|id| handshake::assign(&session, Assignment::Intent(id)).map(drop));
-    let result = exec::run(&session, handshake, program, arguments, &std::env::current_dir()?);
+    let result = exec::run(&session, handshake, program, arguments, &std::env::current_dir()?, args.view);
     let exit = conclude(&session, &result, ask::has_terminal());
     if result.code == Some(Code::NoIntent) && args.intent.is_none() {
         output::warn("From a shell, give --intent ID. `bailiwick intent list` shows them.");

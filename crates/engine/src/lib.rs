@@ -39,6 +39,7 @@ pub use base::result_view::{FileEdit, FilePatch, IntentScope, ResultView};
 pub use features::lessons::{Memory, Remembered};
 pub use run::policy::{Finding, guard_mode, guard_warning, stand_in_for_git};
 pub use run::terminal::Typing;
+pub use run::views::ViewKind;
 pub use session::approvals::{Answering, Approval, Automatic, Question, Risk, Verdict};
 pub use session::choices::{Choice, Needs};
 pub use session::handshake::Assignment;

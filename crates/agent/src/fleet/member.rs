@@ -15,7 +15,6 @@ use crate::event::Listener;
 use crate::options::Options;
 
 const UNCHECKED: &str = "its checks run again at the end";
-const GIVES_WAY: &str = "its checks fail, so it tries again after those with unfinished changes";
 /// Endings that say nothing against the intent: another model, a wider scope or a larger budget may finish it.
 const LEAVE_IT_OPEN: [StopReason; 5] = [
     StopReason::MaxCost,
@@ -49,14 +48,7 @@ impl Outcome {
 }
 
 /// Only a failure of the work blocks the intent. After a wrong key or a spent budget it stays open, to be taken over.
-/// If it `may_give_way`, failing checks only put it back in the queue.
-pub(super) fn work(
-    session: &Arc<Session>,
-    intent: &Intent,
-    options: &Options,
-    listener: Listener,
-    may_give_way: bool,
-) -> Outcome {
+pub(super) fn work(session: &Arc<Session>, intent: &Intent, options: &Options, listener: Listener) -> Outcome {
     let ending = catch_panic(|| converse(session, intent, options, listener));
     features::end_jobs(session);
     let closed = || intents::find(session.workspace(), &intent.id).ok().as_ref().and_then(Outcome::of_closed);
@@ -66,9 +58,6 @@ pub(super) fn work(
         Ok(Ok(Ending::Interrupted)) => Outcome::stopped("Stopped by the person."),
         Ok(Ok(Ending::Done)) => Outcome::stopped("Its agent has ended without completing it."),
         Ok(Ok(Ending::Stopped(reason, message))) if LEAVE_IT_OPEN.contains(&reason) => Outcome::stopped(message),
-        Ok(Ok(Ending::Stopped(StopReason::ChecksFailed, _))) if may_give_way => {
-            Outcome { state: State::Queued, reason: GIVES_WAY.into() }
-        }
         Ok(Ok(Ending::Stopped(_, message))) => {
             match members::block(session.workspace(), &intent.id, &message).and_then(|()| claims::release(session)) {
                 Ok(()) => Outcome { state: State::Blocked, reason: message },

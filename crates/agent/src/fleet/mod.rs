@@ -11,7 +11,7 @@ mod settling;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bailiwick_engine::fleet::{Members, Row, State, USUAL_PERSONA, board, members, unfinished};
+use bailiwick_engine::fleet::{Members, Row, State, USUAL_PERSONA, board, members};
 use bailiwick_engine::{Answering, Frontend, Inbox, Intent, Session, Workspace};
 pub use plan::plan;
 use serde::Serialize;
@@ -96,10 +96,6 @@ struct Member {
     state: State,
     step: String,
     interrupt: Arc<AtomicBool>,
-    /// It had changes when the fleet began, which may fail the others' checks until its turn has come.
-    was_begun: bool,
-    /// Its checks failed once, and it went to the back of the queue.
-    has_given_way: bool,
     /// Since when the intent could not be read.
     unreadable_since: Option<std::time::Instant>,
 }
@@ -120,8 +116,6 @@ impl Fleet {
             listener(Event::Agent { event: event::Event::Notice { text }, member: &first.id });
         }
         let member = |(intent, session): (Intent, Option<String>)| Member {
-            was_begun: intent.status.is_open() && unfinished::has_changes_under(workspace, &intent.id).unwrap_or(false),
-            has_given_way: false,
             intent,
             session: session.unwrap_or_else(Session::unused_id),
             state: State::Queued,

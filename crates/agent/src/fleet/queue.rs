@@ -40,7 +40,6 @@ impl Fleet {
                 }
                 for (index, Outcome { state, reason }) in ended.recv_timeout(TICK).into_iter().chain(ended.try_iter()) {
                     self.set(index, state, &reason)?;
-                    self.members[index].has_given_way |= state == State::Queued;
                     if state != State::Done {
                         self.roster.settle(&self.members[index].intent.id)?;
                     }
@@ -64,12 +63,11 @@ impl Fleet {
     }
 
     fn start_those_due(&mut self, ending: &Sender<(usize, Outcome)>) -> Result<()> {
-        let mut queued: Vec<_> =
+        let queued: Vec<_> =
             (0..self.members.len()).filter(|&index| self.members[index].state == State::Queued).collect();
         if queued.is_empty() {
             return Ok(());
         }
-        queued.sort_by_key(|&index| self.members[index].has_given_way);
         // Or two fleets could start overlapping intents at the same moment.
         let _only_scheduler = self.workspace.store().lock("fleet scheduling")?;
         let read = |(id, session): (String, String)| Some((intents::find(&self.workspace, &id).ok()?, session));
@@ -171,10 +169,8 @@ impl Fleet {
         self.members[index].session = session.id().to_owned();
         self.set(index, State::Working, step)?;
         let (options, listener) = (self.settings.options.clone(), self.listener_for(&intent.id));
-        let may_give_way = !self.members[index].has_given_way
-            && self.members.iter().any(|other| other.state == State::Queued && other.was_begun);
         let started = std::thread::Builder::new().spawn(move || {
-            let outcome = member::work(&session, &intent, &options, listener, may_give_way);
+            let outcome = member::work(&session, &intent, &options, listener);
             // The claim goes with the session, and must be free before the next turn is given.
             drop(session);
             let _ = ending.send((index, outcome));

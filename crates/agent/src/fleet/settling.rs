@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 
 use bailiwick_engine::Caller;
 use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::agents::wait::WAIT_FOR_OTHERS;
 use bailiwick_engine::commands::history::COMMIT;
+use bailiwick_engine::commands::intents::checks;
 use bailiwick_engine::fleet::{State, members};
 use bailiwick_engine::workspace::intents;
 use bailiwick_text as text;
@@ -18,8 +18,6 @@ use super::queue::TICK;
 use super::{Event, Fleet};
 use crate::error::Result;
 use crate::unfinished::UnfinishedWork;
-
-const AWAITS_OTHERS: &str = "a final check waits for agents outside this fleet";
 
 /// One command, and the members that have it as a check.
 type Check = (String, Vec<usize>);
@@ -108,27 +106,17 @@ impl Fleet {
         })
     }
 
-    /// While another member is unfinished, or an agent elsewhere at work, the tree has not settled. A failure then
+    /// The settled tree is the checkout less all unfinished work. Where no view can give that, a failure among such work
     /// blocks nothing, and the next fleet runs the check again.
     fn run_check(&self, (check, members): &Check, stop: &Arc<AtomicBool>) -> Result<Option<Outcome>> {
         let intents: Vec<_> = members.iter().map(|&index| self.members[index].intent.id.as_str()).collect();
         let session = self.session(None, intents[0], stop)?;
-        let mut failure = BUS.recheck(&session, intents[0], check)?;
-        if failure.as_ref().is_some_and(|failure| UnfinishedWork::of(failure).is_under_way()) {
-            for &index in members {
-                let (intent, session) = (self.members[index].intent.id.as_str(), self.members[index].session.as_str());
-                self.roster.show(intent, session, State::Done, AWAITS_OTHERS)?;
-                (self.listener)(Event::Member { intent, session, state: State::Done, step: AWAITS_OTHERS });
-            }
-            BUS.call(&session, Caller::Model, WAIT_FOR_OTHERS.id, json!({}));
-            failure = BUS.recheck(&session, intents[0], check)?;
-        }
+        let failure = checks::recheck(&session, intents[0], check)?;
         (self.listener)(Event::Check { check, intents: &intents, success: failure.is_none() });
         let Some(failure) = failure else { return Ok(None) };
         let (check, unfinished) = (text::one_line(check, 200), UnfinishedWork::of(&failure));
-        let is_member = |id: &str| self.members.iter().any(|member| member.intent.id == id);
         let others = unfinished.remark();
-        Ok(Some(if unfinished.is_under_way() || unfinished.intents().any(is_member) {
+        Ok(Some(if !others.is_empty() {
             let next = "Finish or undo that work, and `bailiwick fleet` checks again.";
             Outcome { state: State::Stopped, reason: format!("Done, but `{check}` now fails.{others} {next}") }
         } else {

@@ -1,4 +1,4 @@
-//! The subcommands on the ledger: log, diff, blame, undo, redo, commit, rewind and gc.
+//! The subcommands on the ledger: reading it, taking work back, and checking and shipping it.
 
 mod screen;
 
@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use bailiwick_engine::CommandResult;
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::{BLAME, COMMIT, DIFF, GC, LOG, REDO, REWIND, UNDO};
+use bailiwick_engine::commands::{BLAME, CHECK, COMMIT, DIFF, GC, LOG, REDO, REWIND, SYNC, UNDO};
+use bailiwick_engine::{CommandResult, ViewKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
@@ -65,6 +65,38 @@ pub enum Args {
         /// Also commit unconfirmed changes, which may be someone else's
         #[arg(long)]
         unconfirmed: bool,
+        /// Commit to this branch, which is made if need be, and leave the checkout and HEAD alone
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+        /// Take along another intent's work, or a file or folder as the checkout has it
+        #[arg(long, value_name = "ID|PATH", num_args = 1..)]
+        with: Vec<String>,
+        /// Add to the intent's last commit, in place of making a new one
+        #[arg(long)]
+        amend: bool,
+        /// Do not run the intent's checks on the commit's tree
+        #[arg(long)]
+        no_check: bool,
+    },
+    /// Run an intent's checks without other intents' unfinished changes
+    Check {
+        /// The intent
+        id: String,
+        /// own leaves out others' unfinished changes, base this intent's too, and commit is what `commit` would record
+        #[arg(long, value_parser = crate::exec::view(), default_value = "own")]
+        view: ViewKind,
+    },
+    /// Follow the upstream branch, and keep all uncommitted work
+    Sync {
+        /// Where lines conflict, write both sides between markers
+        #[arg(long, conflicts_with = "hand_over")]
+        markers: bool,
+        /// Where an intent's lines conflict, take the upstream's, and ask that intent's agent to make its change again
+        #[arg(long)]
+        hand_over: bool,
+        /// Take the upstream branch as it was last fetched
+        #[arg(long)]
+        no_fetch: bool,
     },
     /// Take a conversation back to before one of its turns
     Rewind {
@@ -152,11 +184,17 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         }
         Args::Undo { reversal, unconfirmed } => reversal.run(&UNDO, unconfirmed),
         Args::Redo(reversal) => reversal.run(&REDO, false),
-        Args::Commit { id, message, unconfirmed } => front::as_person(
-            &COMMIT,
-            json!({"intent": id, "message": message.join("\n\n"), "unconfirmed": unconfirmed}),
-            false,
-        ),
+        Args::Commit { id, message, unconfirmed, branch, with, amend, no_check } => {
+            let with = with.into_iter().map(|word| Ok(if is_path(&word) { absolute(word.as_ref())? } else { word }));
+            let (message, with) = (message.join("\n\n"), with.collect::<anyhow::Result<Vec<_>>>()?);
+            let args = json!({"intent": id, "message": message, "unconfirmed": unconfirmed, "branch": branch, "with": with, "amend": amend, "no_check": no_check});
+            front::as_person(&COMMIT, args, false)
+        }
+        Args::Check { id, view } => front::as_person(&CHECK, json!({"intent": id, "view": view}), false),
+        Args::Sync { markers, hand_over, no_fetch } => {
+            let on_conflict = markers.then_some("markers").or(hand_over.then_some("hand_over"));
+            front::as_person(&SYNC, json!({"on_conflict": on_conflict, "no_fetch": no_fetch}), false)
+        }
         Args::Rewind { turn: Some(_), how, .. } if !how.can_confirm() => Ok(unconfirmed()),
         Args::Rewind { session, turn, undo, how } => {
             let args = json!({"session": session, "turn": turn, "undo": undo, "on_conflict": how.on_conflict()});
@@ -241,6 +279,11 @@ fn with(mut args: Value, more: Value) -> Value {
         args.extend(more);
     }
     args
+}
+
+/// A bare name that is not there is left for the engine, which knows intents and deleted files.
+fn is_path(word: &str) -> bool {
+    word.contains('/') && Path::new(word).parent().is_some_and(Path::is_dir) || Path::new(word).exists()
 }
 
 /// The person names files from where they stand, which may be below the root.

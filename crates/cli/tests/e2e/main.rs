@@ -40,4 +40,5 @@ mod skills;
 mod small_models;
 mod surface;
 mod user_hooks;
+mod views;
 mod web_fetch;

@@ -34,6 +34,13 @@ pub(crate) fn changed_files(root: &Path) -> Vec<PathBuf> {
     status.split(|byte| *byte == 0).filter_map(|entry| Some(OsStr::from_bytes(entry.get(3..)?).into())).collect()
 }
 
+/// Whether the checkout or its last commit has `path`.
+pub(crate) fn is_or_was_there(root: &Path, path: &Path) -> bool {
+    let listed =
+        || Git::reader(root).run_on(&["--literal-pathspecs", "ls-tree", "HEAD", "--"], &[path.as_os_str()], b"");
+    root.join(path).symlink_metadata().is_ok() || listed().is_ok_and(|found| !found.is_empty())
+}
+
 pub(crate) struct Worktree {
     pub root: PathBuf,
     pub head: Option<String>,

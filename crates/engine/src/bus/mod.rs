@@ -9,15 +9,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bailiwick_text as text;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::base::outcome::{Code, CommandResult, Next, Outcome, Refusal};
-use crate::base::tools;
 use crate::call::{Action, Audience, Call, Command};
-use crate::session::{Caller, Event, Session, handshake, results};
+use crate::session::{Caller, Event, Session, results};
 use crate::workspace::secrets::Redactor;
-
-const CHECK_TIMEOUT_S: u32 = 1800;
 
 /// The commands that can be called by their id. They are handed in from above, since they use the bus themselves.
 pub struct Bus(pub(crate) &'static [&'static Command]);
@@ -47,26 +44,6 @@ impl Bus {
     pub fn look(&self, session: &Arc<Session>, command: &Command, args: Value) -> Result<(String, Value), Refusal> {
         let output = contained(|| dispatch(session, Caller::Person, self.look_up(Caller::Person, command.id)?, &args))?;
         Ok((session.workspace().redactor().redact(&output.text), output.data.unwrap_or_default()))
-    }
-
-    /// Runs `checks` in order, each as a call of its own, and gives the first that fails with its result.
-    pub(crate) fn first_failure(
-        &self,
-        session: &Arc<Session>,
-        caller: Caller,
-        checks: &[String],
-    ) -> Option<(String, CommandResult)> {
-        let run = |check: &String| {
-            let args = json!({"command": check, "timeout_s": CHECK_TIMEOUT_S});
-            (check.clone(), self.call(session, caller, tools::EXECUTE_COMMAND, args))
-        };
-        checks.iter().map(run).find(|(_, result)| !result.success)
-    }
-
-    /// Runs one check of an intent that is done, and gives its result if it fails.
-    pub fn recheck(&self, session: &Arc<Session>, intent: &str, check: &str) -> Result<Option<CommandResult>, Refusal> {
-        handshake::pin_for_recheck(session, intent)?;
-        Ok(self.first_failure(session, Caller::Model, &[check.to_owned()]).map(|(_, result)| result))
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<&'static Command> {
@@ -102,6 +79,17 @@ pub(crate) fn call_action(
     answer(session, caller, command.id, Some(command), args, |args| {
         prepare().and_then(|()| action.run(&admit(session, caller, command, args, action)?))
     })
+}
+
+/// As [`call_action`], between the person's hooks. If one of those rewrites the arguments, they are all that counts.
+pub(crate) fn call_with_hooks(
+    session: &Arc<Session>,
+    caller: Caller,
+    command: &'static Command,
+    args: Value,
+    action: &dyn Action,
+) -> CommandResult {
+    answer(session, caller, command.id, Some(command), args, |args| hooked(session, caller, command, args, action))
 }
 
 /// Judges a call that another program will carry out. Only a refusal is a result yet.
@@ -147,17 +135,26 @@ fn answer(
 
 fn dispatch(session: &Arc<Session>, caller: Caller, command: &'static Command, args: &Value) -> Outcome {
     let parsed = command.parse(args)?;
-    let start_over = |rewritten: &Value| {
-        let action = command.parse(rewritten)?.action;
-        hooks::handle(&admit(session, caller, command, rewritten, &*action)?, &*action)
-    };
-    let call = admit(session, caller, command, args, &*parsed.action)?;
-    let mut output = hooks::surround(&call, &*parsed.action, start_over)?;
+    let mut output = hooked(session, caller, command, args, &*parsed.action)?;
     if !parsed.ignored.is_empty() {
         let names = text::one_line(&parsed.ignored.join(", "), 200);
         output.text += &format!("\n[Ignored: {names}. {} takes {}.]", command.id, command.signature());
     }
     Ok(output)
+}
+
+fn hooked(
+    session: &Arc<Session>,
+    caller: Caller,
+    command: &'static Command,
+    args: &Value,
+    action: &dyn Action,
+) -> Outcome {
+    let start_over = |rewritten: &Value| {
+        let action = command.parse(rewritten)?.action;
+        hooks::handle(&admit(session, caller, command, rewritten, &*action)?, &*action)
+    };
+    hooks::surround(&admit(session, caller, command, args, action)?, action, start_over)
 }
 
 /// Takes a call through the checks.

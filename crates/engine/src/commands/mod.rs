@@ -9,7 +9,7 @@ pub use self::files::{edit_file::*, kept_files::*, list_files::*, read_file::*, 
 pub use self::frontend::{conversation::*, pages::*, views::*};
 pub use self::history::*;
 pub use self::integrations::{connect::*, extensions::*, marketplaces::*, mcp::*, skills::*, web_fetch::*};
-pub use self::intents::{complete_intent::*, handshake::*, manage::*, map::*, propose_plan::*};
+pub use self::intents::{checks::CHECK, complete_intent::*, handshake::*, manage::*, map::*, propose_plan::*};
 pub use self::overview::{memory::*, people::*, status::*};
 pub use self::setup::{approvals::*, model_setup::*, settings::*, trust::*};
 pub use self::shell::{execute_command::*, jobs::*, own_command::*};
@@ -54,6 +54,7 @@ pub mod integrations {
 
 /// The handshake, plans, and the intents themselves.
 pub mod intents {
+    pub mod checks;
     pub mod complete_intent;
     pub mod handshake;
     pub mod manage;
@@ -102,7 +103,9 @@ pub static BUS: Bus = Bus(&[
     &MCP_CALL,
     &SKILL,
     &SPAWN_AGENT,
+    &CHECK,
     &COMMIT,
+    &SYNC,
     &LOG,
     &DIFF,
     &BLAME,

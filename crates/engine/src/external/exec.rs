@@ -15,9 +15,11 @@ use crate::base::outcome::{Code, CommandResult, Outcome, Output, Refusal};
 use crate::bus;
 use crate::call::{Action, Call, Effect};
 use crate::commands::EXECUTE_COMMAND;
+use crate::fleet::unfinished;
 use crate::run::capture::Capture;
 use crate::run::policy::Span;
 use crate::run::shell::{self, Launch};
+use crate::run::views::ViewKind;
 use crate::session::results::KEPT_TEXT_BYTES;
 use crate::session::{Caller, Session};
 
@@ -26,6 +28,7 @@ type Sink<'a> = &'a mut dyn FnMut(&[u8]);
 struct Exec<'a> {
     spec: Spec,
     line: String,
+    view: Option<ViewKind>,
     /// Takes a captured command's output.
     output: RefCell<Sink<'a>>,
 }
@@ -38,13 +41,15 @@ pub fn run(
     program: &OsString,
     arguments: &[OsString],
     folder: &Path,
+    view: Option<ViewKind>,
 ) -> CommandResult {
     let words: Vec<_> = [program].into_iter().chain(arguments).map(|word| word.to_string_lossy()).collect();
     let line = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "));
-    let args = json!({"command": line});
+    let mut args = json!({"command": line});
+    view.iter().for_each(|view| args["view"] = view.name().into());
     let spec = Spec { streams: Streams::Inherited, ..Spec::new(program, arguments, folder) };
     let mut unseen = |_: &[u8]| {};
-    let exec = Exec { spec, line, output: RefCell::new(&mut unseen) };
+    let exec = Exec { spec, line, view, output: RefCell::new(&mut unseen) };
     bus::call_action(session, prepare, Caller::Script, &EXECUTE_COMMAND, args, &exec)
 }
 
@@ -56,7 +61,7 @@ pub fn run_line(session: &Arc<Session>, line: &str, folder: &Path, has_terminal:
         std::env::var_os("SHELL").filter(|shell| ["bash", "zsh"].iter().any(|name| Path::new(shell).ends_with(name)));
     let streams = if has_terminal { Streams::CapturedWithInput } else { Streams::Captured };
     let spec = Spec { streams, ..Spec::new(own.unwrap_or_else(|| shell::program().into()), ["-c", line], folder) };
-    let exec = Exec { spec, line: line.to_owned(), output: RefCell::new(output) };
+    let exec = Exec { spec, line: line.to_owned(), view: None, output: RefCell::new(output) };
     bus::call_action(session, || Ok(()), Caller::Model, &EXECUTE_COMMAND, json!({"command": line}), &exec)
 }
 
@@ -71,8 +76,12 @@ impl Action for Exec<'_> {
             capture.push(bytes);
             self.output.borrow_mut()(bytes);
         };
-        let ran = Launch::new(call, &self.line, None)
-            .run_as(self.spec.clone(), Span::Long, &mut output, &|| session.is_interrupted());
+        let ran = Launch { view: self.view.map(Into::into), ..Launch::new(call, &self.line, None) }.run_as(
+            self.spec.clone(),
+            Span::Long,
+            &mut output,
+            &|| session.is_interrupted(),
+        );
         let (finished, summary) = ran.map_err(Refusal::without_lesson)?;
         let status = match finished.end {
             End::Exited(status) => status,
@@ -81,7 +90,9 @@ impl Action for Exec<'_> {
         };
         let ended = text::counted(finished.leftovers, "background task");
         let leftovers = (finished.leftovers > 0).then(|| format!("[Ended {ended} that the program left running.]"));
-        let report = [summary.refused, summary.done, leftovers].into_iter().flatten().collect::<Vec<_>>().join("\n");
+        let hint = (call.caller == Caller::Model).then(|| unfinished::introduce_views(call).ok()?).flatten();
+        let report =
+            [summary.refused, summary.done, leftovers, hint].into_iter().flatten().collect::<Vec<_>>().join("\n");
         let (ending, printed) = (format!("{} {status}.", shell::EXIT_STATUS), capture.text());
         let parts = if summary.code.is_some() && call.caller == Caller::Model {
             [&report, &ending, &printed]

@@ -1,6 +1,5 @@
 //! Other intents' unfinished changes. In a shared tree they can fail a check, and they are not this agent's to fix.
 
-use bailiwick_intent::{Intent, Status};
 use bailiwick_text as text;
 use serde::Serialize;
 use serde_json::json;
@@ -9,9 +8,10 @@ use super::presence;
 use crate::base::outcome::Refusal;
 use crate::base::tools;
 use crate::call::Call;
-use crate::features::lessons::OTHERS_AT_WORK;
-use crate::session::{Caller, Session, claims, handshake};
-use crate::workspace::{Workspace, intents};
+use crate::features::lessons::{OTHERS_AT_WORK, VIEWS_HINT};
+use crate::run::views;
+use crate::session::{Caller, Session, claims, handshake, sessions};
+use crate::workspace::Workspace;
 
 const LISTED_INTENTS: usize = 8;
 const LISTED_FILES: usize = 8;
@@ -26,9 +26,35 @@ struct Unfinished {
     files: Vec<String>,
 }
 
-/// Adds to the failure of the command `line` whose changes may have caused it.
-pub(crate) fn explain(call: &Call, line: &str, mut failure: Refusal) -> Refusal {
-    let others = suspects(call.session, line, &failure.message).unwrap_or_default();
+/// Tells an agent of views, the first time that others have unfinished changes. A pipe may have hidden the failure that
+/// they caused, so it does not wait for one.
+pub(crate) fn introduce_views(call: &Call) -> Result<Option<String>, Refusal> {
+    let (workspace, session, ledger) = (call.workspace, call.session.id(), call.workspace.ledger());
+    if call.caller == Caller::Person || call.intent.is_none() || sessions::knows_views(workspace, session)? {
+        return Ok(None);
+    }
+    let others = views::others_unfinished(workspace, call.intent.as_ref())?;
+    let others = if ledger.may_have_work(&others)? {
+        Vec::from_iter(ledger.without(&others)?.intents.into_keys())
+    } else {
+        Vec::new()
+    };
+    if others.is_empty() {
+        return Ok(None);
+    }
+    sessions::set_knows_views(workspace, session)?;
+    Ok(Some(format!(
+        "{VIEWS_HINT} {}. To test without them, call {} with view \"own\"; \"base\" also leaves out \
+         yours. Your checks run that way.]",
+        text::inert(&others.join(", "), 200),
+        tools::EXECUTE_COMMAND
+    )))
+}
+
+/// Adds to the failure of a command in the checkout whose changes may have caused it. `lacks_view` if it was meant to run
+/// in one, so that only waiting helps.
+pub(crate) fn explain(call: &Call, lacks_view: bool, mut failure: Refusal) -> Refusal {
+    let others = suspects(call, lacks_view, &failure.message).unwrap_or_default();
     if others.is_empty() {
         return failure;
     }
@@ -40,11 +66,12 @@ pub(crate) fn explain(call: &Call, line: &str, mut failure: Refusal) -> Refusal 
     if others.len() > LISTED_INTENTS {
         note += &format!("\n- and {} more", others.len() - LISTED_INTENTS);
     }
-    note += &match (others.iter().any(|other| other.at_work), call.caller) {
-        (false, _) => "\nIf the cause is theirs, stop and say so.".to_owned(),
-        (true, Caller::Model) => "\nIf the cause is theirs, change nothing and end your turn, to wait for them.".into(),
-        (true, _) => format!("\nIf the cause is theirs, call {} and try again.", tools::WAIT_FOR_OTHERS),
-    };
+    if lacks_view && others.iter().any(|other| other.at_work) {
+        note += &match call.caller {
+            Caller::Model => "\nIf the cause is theirs, change nothing and end your turn, to wait for them.".into(),
+            _ => format!("\nIf the cause is theirs, call {} and try again.", tools::WAIT_FOR_OTHERS),
+        };
+    }
     failure.data.get_or_insert_default()["unfinished"] = json!(others);
     failure.showing(&note)
 }
@@ -61,25 +88,19 @@ pub(crate) fn others_at_work(session: &Session) -> Result<Vec<(String, bool)>, R
     Ok(others)
 }
 
-/// For a check, every intent that is at work or was left midway; for any command, those whose files it names.
-/// These come first.
-fn suspects(session: &Session, line: &str, output: &str) -> Result<Vec<Unfinished>, Refusal> {
-    let (workspace, own) = (session.workspace(), handshake::state(session)?.intent);
-    let (is_check, at_work) = (handshake::checks(session)?.iter().any(|check| check == line), others_at_work(session)?);
-    let mut suspects = Vec::new();
-    for intent in intents::all(workspace)? {
-        if own.as_ref() == Some(&intent.id) || matches!(intent.status, Status::Done | Status::Cancelled) {
-            continue;
-        }
-        let at_work = at_work.iter().any(|(id, _)| *id == intent.id);
-        let (mut files, rest): (Vec<_>, Vec<_>) =
-            files_changed_under(workspace, &intent.id)?.into_iter().partition(|file| output.contains(file));
-        let named = !files.is_empty();
-        files.extend(rest);
-        files.truncate(LISTED_FILES);
-        if named || (is_check && !files.is_empty() && (at_work || was_left_midway(workspace, &intent)?)) {
-            suspects.push(Unfinished { intent: intent.id, at_work, named, files });
-        }
+/// Those whose files the output names come first. With `all`, the others follow.
+fn suspects(call: &Call, all: bool, output: &str) -> Result<Vec<Unfinished>, Refusal> {
+    let others = views::others_unfinished(call.workspace, call.intent.as_ref())?;
+    if !call.workspace.ledger().may_have_work(&others)? {
+        return Ok(Vec::new());
+    }
+    let (at_work, mut suspects) = (others_at_work(call.session)?, Vec::new());
+    for (intent, files) in call.workspace.ledger().without(&others)?.intents {
+        let files = files.iter().map(|path| path.to_string_lossy().into_owned());
+        let (named, rest): (Vec<_>, Vec<_>) = files.partition(|file| output.contains(file));
+        let (at_work, is_named) = (at_work.iter().any(|(id, _)| *id == intent), !named.is_empty());
+        let files = named.into_iter().chain(rest).take(LISTED_FILES).collect();
+        suspects.extend((all || is_named).then_some(Unfinished { intent, at_work, named: is_named, files }));
     }
     suspects.sort_by_key(|suspect| (!suspect.named, !suspect.at_work));
     Ok(suspects)
@@ -90,15 +111,4 @@ pub fn has_changes_under(workspace: &Workspace, intent: &str) -> Result<bool, Re
     let work = bailiwick_ledger::Selection { unconfirmed: true, ..bailiwick_ledger::Selection::intent(intent) };
     // Only a change can have lost its saved content.
     Ok(workspace.ledger().diff(&work).map_or(true, |files| !files.is_empty()))
-}
-
-/// For an intent with changes. One that a chat used stays active long after its work is whole.
-fn was_left_midway(workspace: &Workspace, intent: &Intent) -> Result<bool, Refusal> {
-    Ok(intent.status != Status::Active || claims::conversation_to_take_over(workspace, &intent.id)?.is_some())
-}
-
-/// Newest first, and without those whose changes were undone.
-fn files_changed_under(workspace: &Workspace, intent: &str) -> Result<Vec<String>, Refusal> {
-    let paths = workspace.ledger().changes().paths_of_intent(intent)?;
-    Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
 }

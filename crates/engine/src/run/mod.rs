@@ -1,8 +1,10 @@
 //! Running programs: an agent's under the guard, and the person's own on a terminal.
 
 pub(crate) mod capture;
+pub mod check_runs;
 pub mod jobs;
 pub mod policy;
 pub(crate) mod shell;
 pub mod terminal;
+pub mod views;
 pub mod wrapped_agent;

@@ -8,7 +8,8 @@ use bailiwick_guard::{End, Finished, Spec};
 use bailiwick_intent::Intent;
 use bailiwick_text as text;
 
-use super::policy::{Guarded, Span, Summary};
+use super::policy::{Guarded, Span, Summary, ViewUse};
+use super::views::{self, InView};
 use crate::base::outcome::Refusal;
 use crate::call::Call;
 use crate::session::Session;
@@ -39,11 +40,18 @@ pub(crate) struct Launch {
     pub intent: Option<Intent>,
     pub line: String,
     pub timeout: Option<Duration>,
+    pub view: Option<InView>,
 }
 
 impl Launch {
     pub fn new(call: &Call, line: &str, timeout: Option<Duration>) -> Self {
-        Self { session: Arc::clone(call.session), intent: call.intent.clone(), line: line.to_owned(), timeout }
+        Self {
+            session: Arc::clone(call.session),
+            intent: call.intent.clone(),
+            line: line.to_owned(),
+            timeout,
+            view: None,
+        }
     }
 
     /// Runs the line to its end, under the guard. `output` gets what it prints, with secrets redacted.
@@ -64,9 +72,23 @@ impl Launch {
         output: &mut dyn FnMut(&[u8]),
         stop: &dyn Fn() -> bool,
     ) -> Result<(Finished, Summary), Refusal> {
+        match &self.view {
+            Some(wanted) => views::run(self, wanted, spec, span, output, stop),
+            None => self.run_in(None, spec, span, output, stop),
+        }
+    }
+
+    pub(super) fn run_in(
+        &self,
+        view: Option<&ViewUse>,
+        spec: Spec,
+        span: Span,
+        output: &mut dyn FnMut(&[u8]),
+        stop: &dyn Fn() -> bool,
+    ) -> Result<(Finished, Summary), Refusal> {
         let mut redactor = OutputRedactor::new(self.session.workspace(), &self.line, &spec.cwd);
         let mut redacting = |bytes: &[u8]| output(&redactor.push(bytes));
-        let command = Guarded { session: &self.session, intent: self.intent.as_ref(), line: &self.line, span };
+        let command = Guarded { session: &self.session, intent: self.intent.as_ref(), line: &self.line, span, view };
         let ran = command.run(spec, &mut redacting, stop);
         output(&redactor.finish());
         ran

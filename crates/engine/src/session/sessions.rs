@@ -62,3 +62,11 @@ pub fn refusals(workspace: &Workspace, id: &str) -> Result<String, Refusal> {
 pub fn set_refusals(workspace: &Workspace, id: &str, json: &str) -> Result<(), Refusal> {
     workspace.execute("UPDATE sessions SET refusals = ? WHERE id = ?", [json, id]).map(drop)
 }
+
+pub(crate) fn knows_views(workspace: &Workspace, id: &str) -> Result<bool, Refusal> {
+    Ok(workspace.column::<bool>("SELECT knows_views FROM sessions WHERE id = ?", [id])? == [true])
+}
+
+pub(crate) fn set_knows_views(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
+    workspace.execute("UPDATE sessions SET knows_views = 1 WHERE id = ?", [id]).map(drop)
+}

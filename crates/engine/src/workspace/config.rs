@@ -46,6 +46,8 @@ pub struct Config {
     pub allow_reads: Vec<String>,
     /// Variables that commands get although their names say that they hold credentials.
     pub allow_env: Vec<String>,
+    /// Ignored files and folders that views borrow from the checkout, besides installed packages and settings.
+    pub lend: Vec<String>,
     /// Secrets and settings files that agents may touch after all. Only the user's own config can say so.
     pub unprotect: Vec<String>,
     /// As in Claude Code's settings.

@@ -211,7 +211,7 @@ impl View<'_> {
                 remove(&whole).map_err(Error::at(&path))?;
             }
         }
-        let outside = fs::read_dir(self.folder().join(lending::OUTPUT)).into_iter().flatten().flatten();
+        let outside = fs::read_dir(self.output_folder()).into_iter().flatten().flatten();
         outside.into_iter().try_for_each(|entry| remove_products(&entry.path(), 2).map_err(Error::at(&entry.path())))
     }
 }

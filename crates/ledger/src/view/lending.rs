@@ -16,8 +16,6 @@ use super::filling::link;
 use super::pool::{Held, Stamp, remove};
 
 pub(super) const CACHE_TAG: &str = "CACHEDIR.TAG";
-/// Beside the view's tree, for output that a variable would send out of the checkout.
-pub(super) const OUTPUT: &str = "output";
 /// Of one ignored folder. They are looked at each time.
 const MOST_ENTRIES: usize = 2000;
 const LARGEST_COPY: u64 = 64 << 20;
@@ -108,6 +106,17 @@ pub(super) fn lend_folder(view: &View, folder: &Path, place: &Path) -> io::Resul
     gone.try_for_each(|entry| remove(&entry.path()))
 }
 
+/// A project may depend on `../other`, which a view that is not at the checkout's path would lack.
+pub(super) fn lend_neighbours(view: &View) {
+    let Some((real, ours)) = view.checkout().parent().zip(view.tree().parent()).filter(|_| !view.is_mounted()) else {
+        return;
+    };
+    for entry in fs::read_dir(real).into_iter().flatten().flatten().take(MOST_ENTRIES) {
+        // The view's own name is taken, and so are those that were linked before.
+        let _ = std::os::unix::fs::symlink(entry.path(), ours.join(entry.file_name()));
+    }
+}
+
 pub(super) fn variables(view: &View) -> Vec<(OsString, OsString)> {
     let mut variables = BTreeMap::new();
     if !view.is_mounted() {
@@ -130,7 +139,7 @@ pub(super) fn variables(view: &View) -> Vec<(OsString, OsString)> {
             text.lines().any(|line| line.trim_start().starts_with(word))
         };
         if env::var_os(name).is_some_and(|value| Path::new(&value).is_absolute()) || setting.is_some_and(is_set_in) {
-            variables.insert(name.into(), view.folder().join(OUTPUT).join(name).into());
+            variables.insert(name.into(), view.output_folder().join(name).into());
         }
     }
     variables.into_iter().collect()

@@ -99,6 +99,7 @@ impl Ledger {
         let slot = Slot::take(self, options.purpose, is_mounted)?;
         let mut view = View { ledger: self, git, slot, without, withheld: Vec::new() };
         view.fill(&status, index, replaced, options, began)?;
+        lending::lend_neighbours(&view);
         for _ in 1..ROUNDS {
             let Contents::Without(intents) = options.contents else { break };
             let earlier = std::mem::replace(&mut moment, self.moment()?);
@@ -188,7 +189,12 @@ impl View<'_> {
         &self.slot.tree
     }
 
-    /// All that a command in it may write.
+    /// Where its commands put output that would otherwise lie outside the checkout.
+    pub fn output_folder(&self) -> PathBuf {
+        self.slot.output()
+    }
+
+    /// All that belongs to it.
     pub fn folder(&self) -> &Path {
         &self.slot.folder
     }

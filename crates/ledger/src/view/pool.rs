@@ -131,17 +131,19 @@ impl Slot {
         let (number, lock) = free.next().expect("the numbers have no end");
         let (lock, folder) = (lock?, pool.join(number.to_string()));
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        // Some tools go by the name of the checkout's folder.
+        let tree = Path::new("beside").join(bailiwick_git::top(&ledger.root).file_name().unwrap_or("top".as_ref()));
         let checkout = ledger.root.clone().into_os_string();
         let state = read::<SlotState>(&folder.join(STATE))
             .filter(|state| state.boot == boot && state.is_mounted == is_mounted && state.checkout == checkout)
-            .filter(|_| folder.join("tree").is_dir());
+            .filter(|_| folder.join(&tree).is_dir());
         if state.is_none() {
             remove(&folder).map_err(Error::at(&folder))?;
         }
         create_private_dir(&folder)?;
         let folder = folder.canonicalize().map_err(Error::at(&folder))?;
         let slot = Self {
-            tree: folder.join("tree"),
+            tree: folder.join(tree),
             is_unchecked: folder.join(IN_USE).exists(),
             new_purpose: (read(&folder.join(PURPOSE)).as_ref() != Some(purpose)).then(|| purpose.clone()),
             state: state.unwrap_or_else(|| SlotState { boot, checkout, is_mounted, ..SlotState::default() }),
@@ -150,7 +152,7 @@ impl Slot {
             lock,
         };
         let _ = fs::File::open(slot.folder.join(PURPOSE)).and_then(|file| file.set_modified(SystemTime::now()));
-        let made = [&slot.tree, &slot.way_back()].into_iter().try_for_each(fs::create_dir_all);
+        let made = [&slot.tree, &slot.way_back(), &slot.output()].into_iter().try_for_each(fs::create_dir_all);
         made.and_then(|()| fs::write(slot.folder.join(IN_USE), "")).map_err(Error::at(&slot.folder))?;
         Ok(slot)
     }
@@ -158,6 +160,10 @@ impl Slot {
     /// Where a command in a mounted view finds the checkout that the view covers.
     pub fn way_back(&self) -> PathBuf {
         self.folder.join("checkout")
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.folder.join("output")
     }
 
     pub fn tracked(&self) -> Tracked {

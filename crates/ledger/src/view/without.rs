@@ -106,8 +106,9 @@ impl Ledger {
                     .extend(change.intent().filter(|_| on && switches[part] && weave.is_hunk(part)).map(str::to_owned));
             }
             let version = if parts.is_empty() { now.clone() } else { weave.version(self, &switches)? };
+            authors.retain(|(intent, _)| version != now || without.needed.contains(*intent));
+            authors.into_iter().for_each(|(intent, at)| without.note(intent, now.path.clone(), at));
             if version != now {
-                authors.into_iter().for_each(|(intent, at)| without.note(intent, now.path.clone(), at));
                 without
                     .files
                     .entry(prefix.join(&now.path))

@@ -84,7 +84,10 @@ impl View<'_> {
             None => tracked.contains(path),
         };
         // A folder that was moved or removed whole stands for all that it held.
-        if written.iter().any(|path| tracked.has_files_below(path) || self.holds_files_below(path)) {
+        if written
+            .iter()
+            .any(|path| tree.join(path).is_dir() || tracked.has_files_below(path) || self.holds_files_below(path))
+        {
             written.extend(self.find_written());
         }
         let is_there = |path: &Path| tree.join(path).symlink_metadata().is_ok();

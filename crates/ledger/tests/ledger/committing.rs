@@ -201,8 +201,8 @@ fn locks_and_an_index_that_a_power_cut_left_are_cleared_at_the_next_start() {
     let repo = Repo::with(&[("f", FIVE)]);
     repo.edits("A", "f", "two", "by A");
     // At this point the index is replaced, and HEAD is locked and has not moved.
-    let kill = "read -r _ script _ < .git/index.lock\n[ $1 != prepared ] || { cp .git/bailiwick-index.new .git/index; \
-                rm .git/bailiwick-index.new; kill -s KILL -- -$script; }";
+    let kill = "read -r _ script _ < .git/index.lock\n[ $1 != prepared ] || { mv .git/bailiwick-index.new .git/index; \
+                kill -s KILL -- -$script; }";
     repo.person_writes(".git/hooks/reference-transaction", format!("#!/bin/sh\n{kill}\n"));
     repo.sh("chmod +x .git/hooks/*");
     assert!(repo.commit("A").is_err());

@@ -10,8 +10,17 @@ const FORMAT: &str = "tr A F < f > tmp; mv tmp f";
 fn hooked(name: &str, script: &str) -> Repo {
     let repo = Repo::with(&[("f", FIVE), ("other", FIVE), (".gitignore", ".orchestration\n")]);
     repo.edits("A", "f", "two\n", "two\nby A\n");
-    let as_person =
-        format!("person() (unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd '{}'; eval \"$1\")", repo.root.display());
+    // A hook finds its view at the checkout's path, so what the person does meanwhile is done from out here.
+    let (root, [asked, done]) = (repo.root.clone(), ["asked", "done"].map(|name| repo.dir.path().join(name)));
+    repo.sh("mkfifo ../asked ../done");
+    let as_person = format!("person() {{ echo \"$1\" > {}; cat {}; }}", asked.display(), done.display());
+    if script.contains("person ") {
+        std::thread::spawn(move || {
+            let line = std::fs::read_to_string(asked).unwrap();
+            let ran = std::process::Command::new("sh").args(["-c", &line]).current_dir(root).output();
+            std::fs::write(done, ran.unwrap().stdout).unwrap();
+        });
+    }
     repo.person_writes(&format!(".git/hooks/{name}"), format!("#!/bin/sh\n{as_person}\n{script}\n"));
     repo.sh(&format!("chmod +x .git/hooks/{name}"));
     repo
@@ -39,12 +48,14 @@ fn a_formatters_changes_reach_staged_files_and_are_not_committed_twice() {
     assert_eq!(words(&repo, "HEAD:f"), "one, two, by F, three, four, five");
     assert_eq!(words(&repo, ":f"), "one, two, by F, staged, four, five");
     assert_eq!(words(&repo, ":other"), "staged, two, three, four, five, tidy");
+    assert_eq!(repo.sh("git diff f other"), "");
     assert!(repo.commit("A").unwrap().is_none());
     repo.edits("A", "f", "five", "last");
     commit(&repo);
     assert_eq!(words(&repo, "HEAD:f"), "one, two, by F, three, four, last");
-    repo.edits("A", "f", "by A", "by A again");
-    assert!(repo.commit("A").unwrap_err().to_string().contains("a hook rewrote"));
+    repo.edits("A", "f", "by F", "by A again");
+    commit(&repo);
+    assert_eq!(words(&repo, "HEAD:f"), "one, two, by F again, three, four, last");
 }
 
 #[test]
@@ -54,7 +65,7 @@ fn a_hook_that_fails_after_formatting_gets_a_second_go() {
     commit(&repo);
 
     assert_eq!(words(&repo, "HEAD:f"), "one, two, by F, three, four, five");
-    assert_eq!(repo.sh("git diff --cached; grep by f"), "by A\n");
+    assert_eq!(repo.sh("git diff HEAD; git diff --cached"), "");
 }
 
 #[test]
@@ -76,7 +87,7 @@ fn a_commit_that_a_post_commit_hook_adds_is_kept() {
     let made = commit(&repo);
 
     assert_eq!(made.id, repo.sh("git rev-parse HEAD~").trim());
-    assert_eq!(repo.sh("git log --format=%s; git diff --cached"), "Log\nWork\nstart\n");
+    assert_eq!(repo.sh("git log --format=%s; git status --short"), "Log\nWork\nstart\n");
 }
 
 #[test]

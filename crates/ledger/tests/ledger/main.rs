@@ -12,4 +12,5 @@ mod renaming;
 mod repo;
 mod sliding;
 mod undoing;
+mod viewing;
 mod writing;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use bailiwick_engine::commands::intents::checks;
 use bailiwick_engine::commands::{BUS, COMPLETE_INTENT, EXECUTE_COMMAND, READ_FILE};
 use bailiwick_engine::features::intent_context;
 use bailiwick_engine::session::handshake;
-use bailiwick_engine::{Caller, Code, Intent};
+use bailiwick_engine::{Caller, Code, Intent, ViewKind};
 use bailiwick_text as text;
 use serde_json::json;
 
@@ -16,7 +17,6 @@ use crate::unfinished::UnfinishedWork;
 const SHOWN_BYTES: u64 = 3000;
 const FAILURE_BYTES: usize = 900;
 const TASK_BYTES: usize = 600;
-const CHECK_TIMEOUT_S: u32 = 1800;
 
 #[derive(Default)]
 pub(super) struct AutoContext {
@@ -72,7 +72,12 @@ impl AutoContext {
     fn run_checks(&mut self, core: &AgentCore) -> Result<Option<String>> {
         self.is_failing = false;
         for check in handshake::checks(&core.session)? {
-            let run = || core.call(EXECUTE_COMMAND.id, json!({"command": check, "timeout_s": CHECK_TIMEOUT_S}));
+            let run = || {
+                core.call(
+                    EXECUTE_COMMAND.id,
+                    json!({"command": check, "timeout_s": checks::TIMEOUT.as_secs(), "view": ViewKind::Own}),
+                )
+            };
             let mut result = run();
             // It would try to mend their files, and it may not end its turn while a check fails.
             if UnfinishedWork::of(&result).is_named() {

@@ -3,27 +3,45 @@ use super::*;
 const UNBROKEN: &str = "checks: ['! grep -rl broken a b']";
 
 #[test]
-fn an_agent_whose_check_fails_on_anothers_files_is_told_so_and_waits() {
-    let repo = Repo::new().file("a/x", "").file("b/keep", "").part("A", &[UNBROKEN]).part("B", &[UNBROKEN]);
+fn an_agent_neither_waits_for_anothers_half_made_change_nor_hears_of_it() {
+    let repo = Repo::new().file("a/x", "").file("b/keep", "").part("A", &[UNBROKEN]).part("B", &[UNBROKEN]).committed();
     let model = repo.crew(&[
         ("A", &[once("[ -e ../broke ]", says("ok"))]),
         ("B", &[write("b/x", "broken\n"), once("touch ../broke; [ -e ../go ]", write("b/x", "whole\n"))]),
     ]);
     let fleet = start(&mut repo.fleet_command(&model, &[]));
+    repo.boards("A", "state", "done");
+    repo.opens("go");
+    finish(fleet).succeeds();
+    assert_eq!(model.heard_from("A").len(), 1);
+}
+
+/// Its check names the checkout in a way that no view can mend.
+fn without_views(repo: Repo) -> Repo {
+    let check = format!("checks: ['! grep -rl broken {}/rep\"\"o/[ab]']", repo.root.parent().unwrap().display());
+    repo.file("a/x", "").file("b/keep", "").part("A", &[&check]).part("B", &[&check])
+}
+
+#[test]
+fn where_a_check_cannot_be_kept_apart_its_agent_waits() {
+    let repo = without_views(Repo::new());
+    let model = repo.crew(&[
+        ("A", &[once("[ -e ../broke ]", says("ok"))]),
+        ("B", &[write("b/x", "broken\n"), once("touch ../broke; [ -e ../go ]", write("b/x", "whole\n"))]),
+    ]);
+    let fleet = start(repo.fleet_command(&model, &[]).env("BAILIWICK_VIEWS", "links"));
     assert_eq!(repo.boards("A", "state", "waiting")["step"], "for B");
     repo.opens("go");
     finish(fleet).succeeds();
-    let heard = model.heard_from("A");
-    assert_eq!(heard.len(), 2);
-    assert_has(&heard[1], "Leave their files alone:\n- B (at work): b/x\n");
     assert_lacks(&repo.read("AGENT.md"), "end your turn");
 }
 
 #[test]
 fn agents_that_wait_for_each_other_do_not_wait_for_ever() {
-    let repo = Repo::new().part("A", &[UNBROKEN]).part("B", &[UNBROKEN]);
-    let steps = |own: &str| [write(own, "broken\n"), once("[ -e a/x -a -e b/x ]", says("ok"))];
-    repo.fleet(&repo.crew(&[("A", &steps("a/x")), ("B", &steps("b/x"))]), &[]).exits(1).says("2 intents blocked");
+    let repo = without_views(Repo::new());
+    let steps = |own: &str| [write(own, "broken\n"), once("[ -e a/y -a -e b/y ]", says("ok"))];
+    let model = repo.crew(&[("A", &steps("a/y")), ("B", &steps("b/y"))]);
+    Ran::of(repo.fleet_command(&model, &[]).env("BAILIWICK_VIEWS", "links")).exits(1).says("2 intents blocked");
 }
 
 #[test]
@@ -73,37 +91,22 @@ fn a_member_that_stopped_midway_blocks_no_finished_intent() {
     let mut mend = write("b/x", "whole\n");
     mend["faults"] = json!(["500"]);
     let model = repo.crew(&[("A", &[write("a/x", "a\n")]), ("B", &[write("b/x", "broken\n"), mend])]);
-    repo.fleet(&model, &["--commit"]).exits(1).says("now fails. Also unfinished: B.");
+    repo.fleet(&model, &["--commit"]).exits(1).says("1 of 2 done");
+    assert_eq!(repo.sh("git log --format=%s"), "Part A\nstart\n");
     assert_eq!([repo.status_of("A"), repo.status_of("B")], ["done", "active"]);
-    repo.fleet(&model, &["--commit"]).succeeds().says("2 of 2 done");
+    repo.fleet(&model, &["--commit"]).succeeds().says("1 of 1 done");
     assert_eq!(repo.sh("git log --format=%s"), "Part B\nPart A\nstart\n");
     assert_eq!(model.heard_from("A").len(), 2);
 }
 
 #[test]
-fn an_intent_gives_way_once_to_a_queued_one_with_unfinished_changes() {
-    for (check, exit, status) in [("checks: ['! grep -rq broken b']", 0, "done"), ("checks: ['false']", 1, "blocked")] {
-        let repo = Repo::new().part("A", &[check]).part("B", &[]).config("retries = 0");
-        let mut mend = write("b/x", "whole\n");
-        mend["faults"] = json!(["500"]);
-        let model = repo.crew(&[("B", &[write("b/x", "broken\n"), mend])]);
-        repo.fleet(&model, &["B"]).exits(1);
-        repo.fleet(&model, &["--jobs=1"]).exits(exit).says("A queued: its checks fail");
-        assert_has(&model.heard_from("A")[1], "- B (nobody at work): b/x");
-        assert_eq!([repo.status_of("A"), repo.status_of("B")], [status, "done"]);
-    }
-}
-
-#[test]
-fn a_final_check_waits_for_an_agent_in_another_process() {
+fn a_final_check_leaves_out_the_work_of_an_agent_in_another_process() {
     let repo = Repo::new().file("b/keep", "").part("A", &["checks: ['! grep -rq broken b']"]).part("B", &[]);
     let model = repo.crew(&[("B", &[write("b/x", "broken\n"), gated("go", write("b/x", "whole\n"))])]);
     repo.fleet(&model, &["A"]).succeeds();
     let other = start(&mut repo.fleet_command(&model, &["B"]));
     repo.boards("B", "files", "b/x");
-    let fleet = start(&mut repo.fleet_command(&model, &["A"]));
-    repo.boards("A", "step", "waits for agents outside");
+    repo.fleet(&model, &["A"]).succeeds().says("1 check passed.");
     repo.opens("go");
     finish(other).succeeds();
-    finish(fleet).succeeds().says("1 check passed.");
 }

@@ -1,4 +1,6 @@
-//! Once a day, some call drops the saved versions that are past their limits.
+//! Once a day, some call drops the saved versions that are past their limits, and the views that nobody has used for a week.
+
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -6,7 +8,13 @@ use crate::base::outcome::{Outcome, Refusal};
 use crate::features::gc;
 use crate::session::{Caller, Session};
 
+const VIEW_LIFE: Duration = Duration::from_hours(7 * 24);
+
 pub(super) fn daily(session: &Session, _: Caller, _: &str, _: &Value, _: &Outcome) -> Result<(), Refusal> {
     let workspace = session.workspace();
-    if workspace.ledger().claim_daily_gc()? { gc::collect(workspace, None, None, false).map(drop) } else { Ok(()) }
+    if workspace.ledger().claim_daily_gc()? {
+        gc::collect(workspace, None, None, false)?;
+        workspace.ledger().remove_views(VIEW_LIFE, false)?;
+    }
+    Ok(())
 }

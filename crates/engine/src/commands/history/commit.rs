@@ -3,13 +3,19 @@
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
+use bailiwick_git::Git;
 use bailiwick_known::providers;
 use bailiwick_ledger::{CommitOptions, CommitPlan, Selection};
 
+use super::branches::Stacking;
+use super::commit_checks::CommitChecks;
 use super::{
-    check_known, diff, fitted, listed, name, permitted_intent, still_open, summary, takes_unconfirmed, unconfirmed_note,
+    check_known, diff, fitted, inside, listed, name, permitted_intent, still_open, summary, takes_unconfirmed,
+    unconfirmed_note,
 };
+use crate::base::git;
 use crate::commands::prelude::*;
+use crate::run::views;
 use crate::session::Caller;
 use crate::workspace::intents;
 
@@ -20,6 +26,7 @@ pub const COMMIT: Command = Command::new::<Commit>(tools::COMMIT, "Commit one in
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_PRINTED_BYTES: usize = 1 << 20;
+const TRIES: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
 struct Commit {
@@ -27,11 +34,34 @@ struct Commit {
     message: Option<String>,
     #[serde(alias = "id", alias = "intent_id")]
     intent: Option<String>,
+    /// Commit to this branch, and leave the checkout alone
+    branch: Option<String>,
+    /// Add to the intent's last commit
+    amend: Option<bool>,
     /// For the person only
     unconfirmed: Option<bool>,
+    /// For the person only: intents or paths to take along
+    #[serde(default)]
+    with: Vec<String>,
+    /// For the person only
+    no_check: Option<bool>,
+    /// Where a new branch begins, if not at HEAD.
+    #[serde(skip)]
+    start: Option<String>,
     /// What the question showed.
     #[serde(skip)]
     plan: OnceCell<CommitPlan>,
+}
+
+/// A call's arguments, understood.
+struct Request {
+    intent: String,
+    message: String,
+    selection: Selection,
+    with_intents: Vec<String>,
+    with_paths: Vec<PathBuf>,
+    stacking: Option<Stacking>,
+    lend: Vec<PathBuf>,
 }
 
 impl Commit {
@@ -56,29 +86,138 @@ impl Commit {
         } else {
             ("confirmed ", note.trim_end())
         };
-        let what = format!("Nothing was committed: {intent} has no {kind}changes that HEAD lacks.");
+        let place = text::one_line(self.branch.as_deref().unwrap_or("HEAD"), 200);
+        let what = format!("Nothing was committed: {intent} has no {kind}changes that {place} lacks.");
         Refusal::error(what, next).with_data(json!({"empty": note.is_empty()})).without_lesson()
     }
 
-    /// The intent, and the message: by default the intent's name.
-    fn settle(&self, call: &Call) -> Result<(String, String), Refusal> {
+    fn request(&self, call: &Call) -> Result<Request, Refusal> {
         let Some(intent) = permitted_intent(call, self.intent.as_deref())? else {
             return Err(Refusal::error("commit needs an intent.", "`bailiwick intent list` shows them."));
         };
         check_known(call, &intent)?;
-        let message = match self.message.as_deref().map(str::trim).filter(|message| !message.is_empty()) {
-            Some(message) => message.to_owned(),
-            None => {
-                let name = intents::find(call.workspace, &intent).map_or_else(|_| intent.clone(), |known| known.name);
+        if call.caller != Caller::Person && (!self.with.is_empty() || self.no_check == Some(true)) {
+            let what = "Only the person can take others' work along, or skip the checks. Nothing was committed.";
+            return Err(Refusal::error(what, "Leave `with` and `no_check` out, or ask them.").without_lesson());
+        }
+        let (mut with_intents, mut with_paths) = (Vec::new(), Vec::new());
+        for word in self.with.iter().filter(|word| **word != intent) {
+            match (check_known(call, word), inside(call, word)) {
+                (Ok(()), _) => with_intents.push(word.clone()),
+                (_, Ok(path)) if git::is_or_was_there(call.workspace.root(), &path) => with_paths.push(path),
+                _ => {
+                    let what = format!(
+                        "\"{}\" is neither an intent nor a file. Nothing was committed.",
+                        text::one_line(word, 200)
+                    );
+                    return Err(Refusal::error(what, "`bailiwick intent list` and `git status` show what there is."));
+                }
+            }
+        }
+        let stacking = self
+            .branch
+            .as_ref()
+            .map(|name| Stacking::of(call.workspace, &intent, name, self.start.clone(), &with_intents));
+        let (selection, message) = (self.selection(call, &intent)?, self.message(call, &intent)?);
+        Ok(Request {
+            intent,
+            message,
+            selection,
+            with_intents,
+            with_paths,
+            stacking: stacking.transpose()?,
+            lend: views::lent(call.workspace),
+        })
+    }
+
+    /// By default the intent's name, or what the amended commit says.
+    fn message(&self, call: &Call, intent: &str) -> Result<String, Refusal> {
+        let amended = (self.amend == Some(true)).then(|| self.amended_message(call, intent)).transpose()?;
+        let given = self.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
+        let message = match (given, amended) {
+            // The commit still holds the work of the intents that it named.
+            (Some(message), Some(old)) => {
+                let trailers: String =
+                    old.lines().filter(|line| line.starts_with("Intent: ")).map(|it| format!("\n{it}")).collect();
+                if message.contains("\nIntent: ") { message.to_owned() } else { format!("{message}\n{trailers}") }
+            }
+            (Some(message), None) => message.to_owned(),
+            (None, Some(old)) => old,
+            (None, None) => {
+                let name = intents::find(call.workspace, intent).map_or_else(|_| intent.to_owned(), |known| known.name);
                 // With nothing left in effect, all that a commit can hold is the reversal.
-                let work = call.workspace.ledger().diff(&self.selection(call, &intent)?);
-                if work.is_ok_and(|files| files.is_empty()) { format!("Revert \"{name}\"") } else { name }
+                let work = call.workspace.ledger().diff(&self.selection(call, intent)?);
+                if work.is_ok_and(|files| files.is_empty()) && self.with.is_empty() {
+                    format!("Revert \"{name}\"")
+                } else {
+                    name
+                }
             }
         };
         if message.len() > MAX_MESSAGE_BYTES || message.contains('\0') {
             return Err(Refusal::error("That cannot be a commit message.", "Give up to 1 MiB of text, with no NUL."));
         }
-        Ok((intent, message))
+        Ok(message)
+    }
+
+    /// Only a commit of the intent's own is amended.
+    fn amended_message(&self, call: &Call, intent: &str) -> Result<String, Refusal> {
+        let tip = self.branch.as_ref().map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
+        let message = Git::reader(call.workspace.root()).of_commit(&tip, "%B").unwrap_or_default();
+        if message.lines().any(|line| line.trim() == format!("Intent: {intent}")) {
+            return Ok(message);
+        }
+        let (place, intent) =
+            (text::one_line(self.branch.as_deref().unwrap_or("HEAD"), 200), text::one_line(intent, 80));
+        let what = format!("Nothing was committed: the last commit of {place} is not one of {intent}.");
+        Err(Refusal::error(what, "Commit without amending.").without_lesson())
+    }
+
+    fn options<'a>(&'a self, request: &'a Request, stop: &'a dyn Fn() -> bool) -> CommitOptions<'a> {
+        CommitOptions {
+            hidden: providers::keys(),
+            approved: self.plan.get(),
+            is_checked: false,
+            with_intents: &request.with_intents,
+            with_paths: &request.with_paths,
+            branch: request.stacking.as_ref().map(|stacking| &stacking.branch),
+            amend: self.amend == Some(true),
+            lend: &request.lend,
+            stop,
+        }
+    }
+
+    /// Also gives a sentence on the checks. They run again if another commit comes between them and this one.
+    fn check_and_commit(&self, call: &Call, request: &Request) -> Result<(bailiwick_ledger::Commit, String), Refusal> {
+        let (ledger, stop) = (call.workspace.ledger(), || call.session.is_interrupted());
+        let (options, selection) = (self.options(request, &stop), &request.selection);
+        let known = |id: &String| intents::find(call.workspace, id).ok().filter(|_| self.no_check != Some(true));
+        let intents: Vec<_> = [&request.intent].into_iter().chain(&request.with_intents).filter_map(known).collect();
+        let mut checks: Vec<String> = Vec::new();
+        intents
+            .iter()
+            .flat_map(|intent| &intent.checks)
+            .for_each(|check| checks.extend((!checks.contains(check)).then(|| check.clone())));
+        let (nothing, failed) = (|| self.nothing_to_commit(call, &request.intent), |error| refusal(call, &error));
+        let Some(intent) = intents.first().filter(|_| !checks.is_empty()) else {
+            return Ok((
+                ledger.commit(selection, &request.message, &options).map_err(failed)?.ok_or_else(nothing)?,
+                String::new(),
+            ));
+        };
+        let mut tries = 0..TRIES;
+        loop {
+            let plan = ledger.plan_commit(selection, &options).map_err(failed)?.ok_or_else(nothing)?;
+            let verdict = CommitChecks { call, intent, selection, options }.run(&checks, &plan)?;
+            match ledger.commit(
+                selection,
+                &request.message,
+                &CommitOptions { approved: Some(&plan), is_checked: true, ..options },
+            ) {
+                Err(bailiwick_ledger::Error::Overtaken) if tries.next().is_some() => {}
+                commit => return Ok((commit.map_err(failed)?.ok_or_else(nothing)?, verdict)),
+            }
+        }
     }
 }
 
@@ -88,19 +227,24 @@ impl Action for Commit {
     }
 
     fn topic(&self, _: &Call) -> Result<String, Refusal> {
-        Ok(COMMIT.id.to_owned() + if self.unconfirmed == Some(true) { " of unconfirmed changes" } else { "" })
+        let kinds = [
+            (self.unconfirmed == Some(true), " of unconfirmed changes"),
+            (!self.with.is_empty(), " with others' work"),
+            (self.amend == Some(true), " in place of the last"),
+            (self.branch.is_some(), " to another branch"),
+        ];
+        Ok(kinds.into_iter().filter(|(is_so, _)| *is_so).fold(COMMIT.id.to_owned(), |topic, (_, kind)| topic + kind))
     }
 
     fn preview(&self, call: &Call) -> Result<Option<String>, Refusal> {
-        let (intent, message) = self.settle(call)?;
+        let request = self.request(call)?;
+        let (intent, message) = (&request.intent, &request.message);
         let plan = match self.plan.get() {
             Some(plan) => plan,
             None => {
-                let options = CommitOptions { hidden: providers::keys(), ..CommitOptions::default() };
-                let plan = call.workspace.ledger().plan_commit(&self.selection(call, &intent)?, &options);
-                let plan = plan
-                    .map_err(|error| refusal(call, &error))?
-                    .ok_or_else(|| self.nothing_to_commit(call, &intent))?;
+                let plan = call.workspace.ledger().plan_commit(&request.selection, &self.options(&request, &|| false));
+                let plan =
+                    plan.map_err(|error| refusal(call, &error))?.ok_or_else(|| self.nothing_to_commit(call, intent))?;
                 self.plan.get_or_init(|| plan)
             }
         };
@@ -108,24 +252,29 @@ impl Action for Commit {
         let files = listed(plan.files.iter().map(summary).chain(records).collect());
         let branch = plan.branch.as_deref().map_or("a detached HEAD".to_owned(), |branch| text::one_line(branch, 200));
         let patch = diff::excerpt(call, &plan.files, &format!("`bailiwick diff {intent}`"))?;
-        let note = self.unconfirmed_note(call, &intent);
-        Ok(Some(format!("{}\n\nFrom {intent}, onto {branch}:\n{files}{note}{patch}", text::clip(&message, 4000))))
+        let note = self.unconfirmed_note(call, intent);
+        let place = if self.amend == Some(true) { "into the last commit of" } else { "onto" };
+        Ok(Some(format!("{}\n\nFrom {intent}, {place} {branch}:\n{files}{note}{patch}", text::clip(message, 4000))))
     }
 
     fn run(&self, call: &Call) -> Outcome {
-        let (intent, message) = self.settle(call)?;
-        let stop = || call.session.is_interrupted();
-        let options = CommitOptions { hidden: providers::keys(), approved: self.plan.get(), stop: &stop };
-        let commit = call.workspace.ledger().commit(&self.selection(call, &intent)?, &message, &options);
-        let commit =
-            commit.map_err(|error| refusal(call, &error))?.ok_or_else(|| self.nothing_to_commit(call, &intent))?;
+        let request = self.request(call)?;
+        request.stacking.iter().try_for_each(|stacking| stacking.restack(call.workspace))?;
+        let ((commit, verdict), intent) = (self.check_and_commit(call, &request)?, request.intent);
         let names = |paths: &[PathBuf]| listed(paths.iter().map(|path| name(path)).collect());
         let subject = text::one_line(&commit.subject, 200);
-        let mut output = format!("Committed {intent} as {:.10}: {subject}\n{}", commit.id, names(&commit.files));
+        let below = request.stacking.and_then(|it| it.below).map(|it| format!(", on top of {it},")).unwrap_or_default();
+        let place =
+            self.branch.as_ref().map(|it| text::one_line(&format!("to {it}{below}"), 400) + " ").unwrap_or_default();
+        let mut output =
+            format!("Committed {intent} {place}as {:.10}: {subject}\n{}{verdict}", commit.id, names(&commit.files));
+        let brought_in: Vec<_> =
+            commit.changed_by_hooks.iter().filter(|it| !commit.left_as_they_were.contains(it)).cloned().collect();
         for (paths, note) in [
             (&commit.plan.corrected, "With the person's corrections to its lines:"),
             (&commit.plan.left_out, "Left out, as git ignores them or they are in another repository:"),
-            (&commit.changed_by_hooks, "A hook changed these in the commit. The working tree has them as they were:"),
+            (&brought_in, "A hook changed these, in the commit and in the working tree:"),
+            (&commit.left_as_they_were, "A hook changed these in the commit. The working tree has them as they were:"),
             (&commit.unstaged_by_hooks, "A hook changed these without staging them, so that was not kept:"),
         ] {
             if !paths.is_empty() {
@@ -147,7 +296,7 @@ impl Action for Commit {
         }
         output += &still_open(call, &intent, &format!("done {intent}"));
         let files: Vec<_> = commit.files.iter().map(|path| path.to_string_lossy()).collect();
-        let data = json!({"intent_id": intent, "commit": commit.id, "files": files});
+        let data = json!({"intent_id": intent, "commit": commit.id, "files": files, "branch": commit.plan.branch});
         Ok(Output::new(fitted(call, output, "`data` has every file.")).with_data(data))
     }
 }

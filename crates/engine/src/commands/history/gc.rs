@@ -1,5 +1,7 @@
 //! Dropping old saved versions of files on request.
 
+use std::time::Duration;
+
 use bailiwick_ledger::Collected;
 
 use crate::commands::prelude::*;
@@ -23,7 +25,8 @@ impl Action for Gc {
             gc::collect(call.workspace, self.keep_days, self.keep_mb, self.dry_run == Some(true))?;
         let size =
             |bytes: u64| if bytes < 1 << 20 { format!("{} KB", bytes >> 10) } else { format!("{} MB", bytes >> 20) };
-        let output = format!(
+        let views = call.workspace.ledger().remove_views(Duration::ZERO, self.dry_run == Some(true))?;
+        let mut output = format!(
             "{} {} ({}). {kept} stay ({}, of which unfinished intents and backups need {}).",
             if self.dry_run == Some(true) { "Would drop" } else { "Dropped" },
             text::counted(dropped, "saved version"),
@@ -31,7 +34,14 @@ impl Action for Gc {
             size(kept_bytes),
             size(needed_bytes),
         );
-        let data = json!({"dropped": dropped, "dropped_bytes": dropped_bytes, "kept": kept, "kept_bytes": kept_bytes});
+        if views > 0 {
+            output += &format!(
+                " {} {}.",
+                if self.dry_run == Some(true) { "Would remove" } else { "Removed" },
+                text::counted(views, "view")
+            );
+        }
+        let data = json!({"views": views, "dropped": dropped, "dropped_bytes": dropped_bytes, "kept": kept, "kept_bytes": kept_bytes});
         Ok(Output::new(output).with_data(data))
     }
 }

@@ -1,12 +1,15 @@
 //! The ledger's commands: reading what was done, taking it back, and committing it.
 
 mod blame;
+mod branches;
 mod commit;
+mod commit_checks;
 mod diff;
 mod gc;
 mod log;
 mod review;
 mod rewind;
+mod sync;
 mod undo;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +28,7 @@ pub use self::gc::GC;
 pub use self::log::LOG;
 pub use self::review::REVIEW;
 pub use self::rewind::REWIND;
+pub use self::sync::SYNC;
 pub use self::undo::{REDO, UNDO};
 
 const LISTED_FILES: usize = 40;
@@ -128,7 +132,7 @@ fn still_open(call: &Call, id: &str, how: &str) -> String {
 }
 
 /// The intent that an agent may act on: its own, which is also the default. The person may name any.
-fn permitted_intent(call: &Call, named: Option<&str>) -> Result<Option<String>, Refusal> {
+pub(crate) fn permitted_intent(call: &Call, named: Option<&str>) -> Result<Option<String>, Refusal> {
     if call.caller == Caller::Person {
         return Ok(named.map(str::to_owned));
     }

@@ -2,7 +2,7 @@
 
 use bailiwick_intent::Status;
 
-use crate::commands::BUS;
+use super::checks::Checks;
 use crate::commands::prelude::*;
 use crate::session::Caller;
 use crate::session::handshake::{self, Binding};
@@ -25,7 +25,7 @@ impl Action for Complete {
             Err(refusal) if refusal.code == Code::NoIntent && !checks.is_empty() => None,
             intent => Some(intent?),
         };
-        if let Some((check, result)) = BUS.first_failure(call.session, call.caller, &checks) {
+        if let Some((check, result)) = Checks::own(call, intent.as_ref()).first_failure(&checks) {
             let what = format!("The check `{}` failed, so the work is not done.", text::one_line(&check, 300));
             let next = Next::call(COMPLETE_INTENT.id, "again once you have fixed the cause");
             let refusal = Refusal::new(result.code.unwrap_or(Code::ToolError), what, next).showing(result.text());

@@ -5,9 +5,8 @@ use std::fmt::Write;
 use bailiwick_intent::{Edit, Intent, Scope, Status};
 use serde_json::Value;
 
-use crate::commands::BUS;
+use super::checks::Checks;
 use crate::commands::prelude::*;
-use crate::session::handshake::{self, Binding};
 use crate::session::used_ids;
 use crate::workspace::intents::{self, describe_scope, scope};
 
@@ -122,11 +121,8 @@ impl Action for Change {
 impl Action for Done {
     fn run(&self, call: &Call) -> Outcome {
         let intent = intents::find(call.workspace, &self.id)?;
-        if self.force != Some(true) && !intent.checks.is_empty() {
-            let state = handshake::state(call.session)?;
-            handshake::bind(call.session, Some(&intent.id), Binding::Pinned)?;
-            let failure = BUS.first_failure(call.session, call.caller, &intent.checks);
-            handshake::bind(call.session, state.intent.as_deref(), state.binding)?;
+        if self.force != Some(true) {
+            let failure = Checks::own(call, Some(&intent)).first_failure(&intent.checks);
             if let Some((check, result)) = failure {
                 let what = format!("The check `{}` failed, so {} is not done.", text::one_line(&check, 300), intent.id);
                 return Err(Refusal::error(what, "Fix the cause, or add --force.").showing(result.text()));

@@ -12,6 +12,7 @@ use crate::run::capture::{self, Capture};
 use crate::run::jobs;
 use crate::run::policy::Span;
 use crate::run::shell::{self, Launch};
+use crate::run::views::{self, ViewKind};
 use crate::session::Event;
 
 pub const EXECUTE_COMMAND: Command = Command::new::<Execute>(tools::EXECUTE_COMMAND, "Run a shell command", Kind::Run)
@@ -31,6 +32,8 @@ struct Execute {
     timeout_s: Option<f64>,
     /// Start it as a job and return at once, for servers and watchers
     background: Option<bool>,
+    /// Run on a copy: own lacks others' unfinished changes, base yours too, commit is what commit would record
+    view: Option<ViewKind>,
 }
 
 impl Action for Execute {
@@ -50,10 +53,11 @@ impl Action for Execute {
             ));
         }
         let timeout = self.timeout_s.map(Duration::from_secs_f64);
+        let launch = |timeout| Launch { view: self.view.map(Into::into), ..Launch::new(call, &self.command, timeout) };
         if self.background == Some(true) {
-            start_job(call, Launch::new(call, &self.command, timeout))
+            start_job(call, launch(timeout))
         } else {
-            run_to_end(call, &Launch::new(call, &self.command, timeout.or(Some(DEFAULT_TIMEOUT))))
+            run_to_end(call, &launch(timeout.or(Some(DEFAULT_TIMEOUT))))
         }
     }
 }
@@ -66,7 +70,7 @@ fn start_job(call: &Call, launch: Launch) -> Outcome {
     Ok(Output::new(text).with_data(json!({"job": job, "session": call.session.id()})))
 }
 
-fn run_to_end(call: &Call, launch: &Launch) -> Outcome {
+pub(crate) fn run_to_end(call: &Call, launch: &Launch) -> Outcome {
     let session = call.session;
     let (mut capture, mut unshown) = (Capture::new(session.output_budget(), call.workspace.output_dir()), Vec::new());
     let mut output = |bytes: &[u8]| {
@@ -87,8 +91,13 @@ fn run_to_end(call: &Call, launch: &Launch) -> Outcome {
         .into_iter()
         .flatten()
         .collect();
-    let text = if parts.is_empty() { "[No output.]".to_owned() } else { parts.join("\n") };
+    let mut text = if parts.is_empty() { "[No output.]".to_owned() } else { parts.join("\n") };
+    // Without the hint, the result is still the command's.
+    if let Some(Ok(Some(hint))) = launch.view.is_none().then(|| unfinished::introduce_views(call)) {
+        text = format!("{text}\n{hint}");
+    }
     let mut data = summary.data;
+    let lacks_view = data.get("view").is_some_and(|view| view == views::SHARED);
     data.insert("exit_code".into(), status.into());
     let data = data.into();
     if let Some(code) = summary.code {
@@ -100,6 +109,9 @@ fn run_to_end(call: &Call, launch: &Launch) -> Outcome {
     }
     let failure = Refusal::plain(Code::ToolError, text).with_data(data);
     let is_answer = status == Some(1) && command_line::answers_with_status(&launch.line);
-    let failure = unfinished::explain(call, &launch.line, failure);
-    Err(if is_answer || finished.end == End::Stopped { failure.without_lesson() } else { failure })
+    let failure =
+        if launch.view.is_none() || lacks_view { unfinished::explain(call, lacks_view, failure) } else { failure };
+    // What failed before the intent began is no fault of its own.
+    let is_before = launch.view.as_ref().is_some_and(|view| view.kind == ViewKind::Base);
+    Err(if is_answer || is_before || finished.end == End::Stopped { failure.without_lesson() } else { failure })
 }

@@ -72,10 +72,16 @@ fn converse(session: &Arc<Session>, hook: &Hook, input: &Value) -> Result<Ran, R
     let (dialogue, mut to_hook, from_hook) = Dialogue::new().map_err(no_pipes)?;
     let intent =
         if handshake::is_planning(session) { None } else { handshake::open_intent(session).unwrap_or_default() };
-    let launch = Launch { session: Arc::clone(session), intent, line: hook.line.clone(), timeout: Some(hook.timeout) };
+    let launch = Launch {
+        session: Arc::clone(session),
+        intent,
+        line: hook.line.clone(),
+        timeout: Some(hook.timeout),
+        view: None,
+    };
     let mut spec = Spec { dialogue: Some(Arc::new(dialogue)), ..launch.spec() };
     spec.set_env("CLAUDE_PROJECT_DIR", session.workspace().root());
-    let command = Guarded { session, intent: launch.intent.as_ref(), line: &hook.line, span: Span::Brief };
+    let command = Guarded { session, intent: launch.intent.as_ref(), line: &hook.line, span: Span::Brief, view: None };
     std::thread::scope(|scope| {
         // A hook need not read its input.
         scope.spawn(move || to_hook.write_all(format!("{input}\n").as_bytes()));

@@ -168,6 +168,7 @@ fn applies_to(intent: &Intent, line: &str) -> bool {
 fn gist(message: &str) -> String {
     const SIGNS: [&str; 6] = ["Error:", "error:", "error[", "panicked", "FAIL", "rror"];
     let own = message.split(OTHERS_AT_WORK).next().unwrap_or_default();
+    let own = own.split(VIEWS_HINT).next().unwrap_or_default();
     let mut lines = own.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.next().unwrap_or_default();
     if !first.starts_with(shell::EXIT_STATUS) {
@@ -182,6 +183,7 @@ pub fn file(workspace: &Workspace) -> std::path::PathBuf {
     records::private_folder(workspace).as_deref().unwrap_or(workspace.root()).join(FILE_NAME)
 }
 
-/// Opens the note below a failure, which is no part of its lesson.
+/// These open notes below a failure, which are no part of its lesson.
 pub(crate) const OTHERS_AT_WORK: &str =
     "Others have unfinished changes, which may be the cause. Leave their files alone:";
+pub(crate) const VIEWS_HINT: &str = "[The checkout has unfinished changes of";

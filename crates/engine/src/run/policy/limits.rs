@@ -10,7 +10,7 @@ use bailiwick_guard::{Fence, Spec, Streams};
 use bailiwick_known::providers;
 use serde_json::json;
 
-use super::git;
+use super::{ViewUse, git};
 use crate::base::dirs::{GUARDED_BY, RECORDS_DIR};
 use crate::base::outcome::Refusal;
 use crate::base::paths;
@@ -19,10 +19,17 @@ use crate::workspace::{Workspace, permissions};
 /// Git would start these in the background, where they would be cut off halfway at the command's end.
 const GIT_SETTINGS: [(&str, &str); 3] = [("maintenance.auto", "false"), ("gc.auto", "0"), ("core.fsmonitor", "false")];
 
-pub(super) fn fence(workspace: &Workspace, git: Option<&git::Folders>, streams: &[PathBuf]) -> Fence {
+pub(super) fn fence(
+    workspace: &Workspace,
+    git: Option<&git::Folders>,
+    streams: &[PathBuf],
+    view: Option<&ViewUse>,
+) -> Fence {
     let (root, config, mut fence) = (workspace.root(), workspace.config(), Fence::usual());
-    fence.allow(root).protect(root.join(RECORDS_DIR)).protect(root.join(".intentignore"));
-    if let Some(git::Folders { own, common }) = git {
+    if view.is_none() {
+        fence.allow(root).protect(root.join(RECORDS_DIR)).protect(root.join(".intentignore"));
+    }
+    if let Some(git::Folders { own, common }) = git.filter(|_| view.is_none()) {
         fence.allow(own).allow(common).protect(common.join("hooks"));
         // The main checkout of a linked worktree may lie in a temporary folder.
         if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
@@ -50,6 +57,7 @@ pub(super) fn fence(workspace: &Workspace, git: Option<&git::Folders>, streams: 
     for folder in workspace.dirs.open_to_agents() {
         fence.reveal(folder);
     }
+    view.iter().for_each(|view| view.open(&mut fence, git));
     fence
 }
 
@@ -57,11 +65,15 @@ pub(super) fn fence(workspace: &Workspace, git: Option<&git::Folders>, streams: 
 pub(super) fn hide_denied(
     workspace: &Workspace,
     line: &str,
+    view: Option<&ViewUse>,
     fence: &mut Fence,
     spec: &mut Spec,
 ) -> Result<(), Refusal> {
     let (root, permissions) = (workspace.root(), workspace.permissions.last(workspace.root()));
     for path in permissions::commands::files_to_hide(&permissions, root, line) {
+        if let Some((view, inner)) = view.and_then(|it| Some((it.view, path.strip_prefix(it.view.checkout()).ok()?))) {
+            fence.hide_at_any_cost(view.tree().join(inner));
+        }
         fence.hide_at_any_cost(path);
     }
     if let Some(file) = permissions::git::attributes_for(&permissions.unreadable, root, line, workspace.store.dir())? {
@@ -140,6 +152,10 @@ impl<'a> DeniedReads<'a> {
             self.named
                 .extend(self.hidden.iter().map(PathBuf::as_path).filter(|path| holds(path.as_os_str().as_bytes())));
         }
+    }
+
+    pub fn names(&self, path: &Path) -> bool {
+        self.named.contains(path)
     }
 
     pub fn advice(&self, workspace: &Workspace) -> impl Iterator<Item = String> {

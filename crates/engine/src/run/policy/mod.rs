@@ -8,6 +8,7 @@ mod files;
 mod folders;
 mod git;
 mod harmless;
+mod in_view;
 pub(crate) mod kept_files;
 mod limits;
 mod links;
@@ -54,8 +55,9 @@ use crate::session::{Event, Session};
 
 pub use self::doctor::{Finding, guard_mode, guard_warning};
 pub use self::git::stand_ins::stand_in_for_git;
+pub(crate) use self::in_view::ViewUse;
 pub(crate) use self::network::may_fetch;
-pub(crate) use self::report::Summary;
+pub(crate) use self::report::{Summary, list as list_paths};
 pub(crate) use self::serving::Served;
 pub(crate) use self::stale::predates;
 
@@ -79,6 +81,7 @@ pub(crate) struct Guarded<'a> {
     /// The command line, for questions and the ledger.
     pub line: &'a str,
     pub span: Span,
+    pub view: Option<&'a ViewUse<'a>>,
 }
 
 impl Guarded<'_> {
@@ -93,8 +96,8 @@ impl Guarded<'_> {
         stale::let_the_clock_catch_up(self.session);
         let git = git::Folders::of(workspace.root());
         let streams = limits::inherited_files(&spec);
-        let mut fence = limits::fence(workspace, git.as_ref(), &streams);
-        limits::hide_denied(workspace, self.line, &mut fence, &mut spec)?;
+        let mut fence = limits::fence(workspace, git.as_ref(), &streams, self.view);
+        limits::hide_denied(workspace, self.line, self.view, &mut fence, &mut spec)?;
         limits::set_environment(workspace, &mut spec);
         if mode.watch.is_err() {
             git::stand_ins::put_in_place(workspace, &mut spec, &mut fence);
@@ -112,14 +115,21 @@ impl Guarded<'_> {
             span: self.span,
         };
         let mut policy = CommandPolicy::new(supervised, &fence, git, streams, stop, &tell);
-        policy.begin_scan(&spec.cwd)?;
+        policy.view = self.view;
+        if self.view.is_none() {
+            policy.begin_scan(&spec.cwd)?;
+        }
         let mut denials = limits::DeniedReads::new(&fence);
         let mut pass_on = |bytes: &[u8]| {
             denials.look_at(bytes);
             output.borrow_mut()(bytes);
         };
         let finished = Guard { mode, fence: &fence, policy: &mut policy }.run(&spec, &mut pass_on, stop);
-        policy.report.notes.extend(denials.advice(workspace));
+        if let Some(view) = self.view.filter(|view| denials.names(view.view.checkout())) {
+            view.has_read_checkout.set(true);
+        } else {
+            policy.report.notes.extend(denials.advice(workspace));
+        }
         let summary = policy.conclude();
         let unstarted =
             |cause| Refusal::error(format!("The command could not start: {cause}."), "Check its name and path.");
@@ -158,6 +168,7 @@ struct CommandPolicy<'a> {
     network: Network,
     report: Report,
     whole_agent: WholeAgent,
+    view: Option<&'a ViewUse<'a>>,
     /// Only where there is no watch.
     scan: Option<Scan>,
     /// Topics that got a no, which stands for the rest of the command.
@@ -172,6 +183,8 @@ impl Policy for CommandPolicy<'_> {
     fn change(&mut self, change: &Change, call: &Call) -> Verdict {
         if self.is_side_step(change) {
             return Verdict::Refuse;
+        } else if let Some(verdict) = self.judge_in_view(change) {
+            return verdict;
         }
         let verdict = self.judge_if_harmless(change, call).map_or_else(|| self.judge(change, call), Ok);
         let verdict = verdict.and_then(|it| if it == Verdict::Follow { self.act(change, call) } else { Ok(it) });
@@ -195,11 +208,18 @@ impl Policy for CommandPolicy<'_> {
     }
 
     fn follows_reads(&self) -> bool {
-        wrapped_agent::of(self.command.session).is_some()
+        wrapped_agent::of(self.command.session).is_some() || self.view.is_some_and(|it| !it.view.is_mounted())
     }
 
     fn reading(&mut self, path: &Path) {
-        self.note_read(path);
+        match self.view {
+            Some(view) => view.note_read(path, self.zones.git.as_ref()),
+            None => self.note_read(path),
+        }
+    }
+
+    fn starting(&mut self, file: &Path) {
+        self.view.iter().for_each(|view| view.note_read(file, self.zones.git.as_ref()));
     }
 
     fn landed(&mut self, path: &Path) {
@@ -270,6 +290,7 @@ impl<'a> CommandPolicy<'a> {
             network: Network::default(),
             report: Report::default(),
             whole_agent: WholeAgent::begin(),
+            view: None,
             scan: None,
             declined: HashSet::new(),
             refreshed: Instant::now(),

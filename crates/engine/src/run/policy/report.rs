@@ -61,6 +61,14 @@ pub(crate) struct Summary {
     pub data: serde_json::Map<String, Value>,
 }
 
+impl Summary {
+    /// Adds a remark that must be shown even after a success.
+    pub fn warn(&mut self, remark: &str) {
+        self.done = Some(self.done.iter().map(|done| format!("{done}\n")).collect::<String>() + &format!("[{remark}]"));
+        self.warns = true;
+    }
+}
+
 impl Report {
     pub fn refuse(&mut self, refusal: Refusal) {
         if self.refusals.iter().all(|earlier| earlier.message != refusal.message) {
@@ -184,7 +192,7 @@ pub(super) fn name(path: &Path) -> String {
     text::one_line(&path.to_string_lossy(), 300)
 }
 
-pub(super) fn list<'a>(paths: impl ExactSizeIterator<Item = &'a PathBuf>) -> String {
+pub(crate) fn list<'a>(paths: impl ExactSizeIterator<Item = &'a PathBuf>) -> String {
     let more = paths.len().saturating_sub(NAMES_IN_TEXT);
     let names = paths.take(NAMES_IN_TEXT).map(|path| name(path)).collect::<Vec<_>>().join(", ");
     if more > 0 { format!("{names} and {more} more") } else { names }

@@ -112,7 +112,7 @@ fn attend(first: Supervised, mut spec: Spec, handovers: Receiver<Handover>, shar
     let session: &Session = first.session;
     let (workspace, mode) = (session.workspace(), Mode::detect());
     policy::warn_once(session);
-    let mut fence = limits::fence(workspace, git::Folders::of(workspace.root()).as_ref(), &[]);
+    let mut fence = limits::fence(workspace, git::Folders::of(workspace.root()).as_ref(), &[], None);
     // The program's own variables come last: the person may mean it to have a provider's key.
     let own_variables = std::mem::take(&mut spec.env);
     limits::set_environment(workspace, &mut spec);

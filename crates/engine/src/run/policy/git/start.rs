@@ -12,7 +12,7 @@ use super::sending::{self, SendRisk};
 use super::{ADVICE, Folders, GitAccess, list_with};
 use crate::base::git;
 use crate::run::policy::zones::Zone;
-use crate::run::policy::{CommandPolicy, Refused};
+use crate::run::policy::{CommandPolicy, Refused, in_view};
 
 const NOT_SENT: &str = "That git command sent nothing.";
 
@@ -56,7 +56,9 @@ impl CommandPolicy<'_> {
             own.is_some_and(|own| repository.git_folder().is_some_and(|folder| own.inner(&folder).is_some()))
         };
         let Some(local) = local_effect(&git, &repository).filter(is_here) else { return Ok(Start::Allow) };
-        if local == Local::MovesWork && !self.others_have_uncommitted_work() {
+        if self.view.is_some() {
+            return self.refuse(in_view::git_in_a_view());
+        } else if local == Local::MovesWork && !self.others_have_uncommitted_work() {
             self.git_verdicts.unasked.insert(process);
         } else {
             let title = format!("Change git's shared state with `{}`", typed(launch));

@@ -1,0 +1,44 @@
+//! The `check_runs` table: how each intent's checks last went, and on what.
+
+use bailiwick_intent::Intent;
+use bailiwick_store::now_ms;
+use rusqlite::params;
+
+use super::views::ViewKind;
+use crate::base::outcome::Refusal;
+use crate::workspace::Workspace;
+
+pub(super) struct CheckRun<'a> {
+    pub intent: &'a str,
+    pub command: &'a str,
+    pub view: ViewKind,
+    /// The fingerprint of what it ran on, where that is known.
+    pub tree: Option<String>,
+    /// The intent's newest change when it began.
+    pub change: i64,
+    pub passed: bool,
+}
+
+pub(super) fn add(workspace: &Workspace, run: &CheckRun) -> Result<(), Refusal> {
+    let row = params![run.intent, run.command, run.view.name(), run.tree, run.change, run.passed, now_ms()];
+    workspace.execute("INSERT OR REPLACE INTO check_runs VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+}
+
+/// Whether the last run of `command` on the tree with this fingerprint passed, for whichever intent.
+pub(crate) fn has_passed(workspace: &Workspace, command: &str, tree: &str) -> Result<bool, Refusal> {
+    let sql = "SELECT passed FROM check_runs WHERE command = ? AND tree = ? ORDER BY at DESC LIMIT 1";
+    Ok(workspace.column::<bool>(sql, [command, tree])? == [true])
+}
+
+/// Each check of `intent`, and whether it passed without others' work. `None` if it has not run so since the intent's last change.
+pub fn alone(workspace: &Workspace, intent: &Intent) -> Result<Vec<(String, Option<bool>)>, Refusal> {
+    let sql = "SELECT passed FROM check_runs WHERE intent = ? AND command = ? AND change = ? AND view <> 'base'
+               ORDER BY at DESC LIMIT 1";
+    let change = newest_change(workspace, &intent.id)?;
+    let result = |check: &String| Ok((check.clone(), workspace.column(sql, (&intent.id, check, change))?.pop()));
+    intent.checks.iter().map(result).collect()
+}
+
+pub(super) fn newest_change(workspace: &Workspace, intent: &str) -> Result<i64, Refusal> {
+    Ok(workspace.ledger().changes().newest_ids(&[intent.to_owned()])?.pop().map_or(0, |(_, newest)| newest))
+}
