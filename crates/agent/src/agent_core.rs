@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bailiwick_engine::commands::{BUS, WAIT_FOR_OTHERS};
 use bailiwick_engine::fleet::{State, presence};
 use bailiwick_engine::session::live;
-use bailiwick_engine::{Caller, CommandResult, Part, Session, subject};
+use bailiwick_engine::{Caller, CommandResult, IntentId, Part, Session, subject};
 use bailiwick_model::{Message, Model, Reply, Request};
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ pub(crate) struct AgentCore {
     /// While planning in a chat: whether the model has been reminded to propose.
     pub was_reminded_to_propose: bool,
     /// The intents that its approved plan has made.
-    pub planned: Vec<String>,
+    pub planned: Vec<IntentId>,
 }
 
 /// How full the context window is.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bailiwick_engine::fleet::presence;
-use bailiwick_engine::{Session, Workspace, locked};
+use bailiwick_engine::{Session, SessionId, Workspace, locked};
 use bailiwick_model::{Model, Reply, Request, Usage};
 
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ pub(crate) struct Budget {
 }
 
 /// The `--max-cost` that the conversation was last given.
-pub(crate) fn stored_limit(workspace: &Workspace, session: &str) -> Result<Option<f64>> {
+pub(crate) fn stored_limit(workspace: &Workspace, session: &SessionId) -> Result<Option<f64>> {
     Ok(presence::flags_of(workspace, session)?.and_then(|(_, _, max_cost)| max_cost))
 }
 

@@ -1,5 +1,7 @@
 //! Why an agent could not start or go on.
 
+use bailiwick_engine::SessionId;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
@@ -9,9 +11,9 @@ pub enum Error {
     #[error(transparent)]
     Store(#[from] bailiwick_store::Error),
     #[error("Session {0} is running in another process. Wait for it, or start a new one.")]
-    InUse(String),
+    InUse(SessionId),
     #[error("The stored set-up of session {0} cannot be read. Start a new session.")]
-    Damaged(String),
+    Damaged(SessionId),
     #[error("These intents depend on each other in a cycle: {0}. Nothing was started. Take one out of `depends_on`.")]
     Cycle(String),
     #[error("{0}")]

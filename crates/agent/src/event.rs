@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bailiwick_engine::{Approval, CommandResult, Profile};
+use bailiwick_engine::{Approval, CommandResult, IntentId, Profile, SessionId};
 use bailiwick_model::Usage;
 use serde::Serialize;
 use serde_json::Value;
@@ -15,10 +15,10 @@ pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event<'a> {
     Session {
-        session: &'a str,
+        session: &'a SessionId,
         model: &'a str,
         profile: Profile,
-        intent: Option<&'a str>,
+        intent: Option<&'a IntentId>,
     },
     /// In a chat: the person's words have been read.
     Prompt {
@@ -69,7 +69,7 @@ pub enum Event<'a> {
         success: bool,
         reason: StopReason,
         message: &'a str,
-        session: Option<&'a str>,
+        session: Option<&'a SessionId>,
         spent: Spent,
     },
 }

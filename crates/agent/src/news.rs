@@ -62,7 +62,7 @@ fn lesson_news(core: &AgentCore, hears_all: bool) -> Result<Vec<String>> {
 
 fn describe_change(ChangedFile { path, is_gone, intents, by_hand }: &ChangedFile) -> String {
     let authors: Vec<_> =
-        intents.iter().map(String::as_str).chain(by_hand.then_some("the person or a program of theirs")).collect();
+        intents.iter().map(|id| &**id).chain(by_hand.then_some("the person or a program of theirs")).collect();
     let (path, verb) = (text::inert(&path.to_string_lossy(), 300), if *is_gone { "removed" } else { "changed" });
     format!("- {path}: {verb} by {}", text::inert(&authors.join(", then "), 300))
 }

@@ -9,7 +9,7 @@ use bailiwick_engine::commands::{
     SELECT_ACTIVE_INTENT, SPAWN_AGENT,
 };
 use bailiwick_engine::session::{handshake, role, running, sessions};
-use bailiwick_engine::{Code, CommandResult, Scope, Session, subject};
+use bailiwick_engine::{Code, CommandResult, IntentId, Scope, Session, subject};
 use bailiwick_text as text;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ pub(crate) struct Refused {
     call: String,
     /// Globs. Later changes in each of them make it good too.
     wanted: Vec<String>,
-    intent: Option<String>,
+    intent: Option<IntentId>,
     pub at: i64,
     /// The person, or the lack of one, said no.
     pub was_declined: bool,

@@ -9,7 +9,7 @@ use bailiwick_engine::commands::shell::jobs::READ_JOB;
 use bailiwick_engine::features::hooks;
 use bailiwick_engine::fleet::{State, presence};
 use bailiwick_engine::session::{claims, handshake, inbox, live};
-use bailiwick_engine::{Caller, CommandResult};
+use bailiwick_engine::{Caller, CommandResult, IntentId};
 use bailiwick_model::{Error as ModelError, Finish, Image, Message, Reply, ToolCall, Turn};
 use bailiwick_text as text;
 use serde::Deserialize;
@@ -234,7 +234,7 @@ impl Task<'_> {
                 self.evidence.told_of_others_at = Some(bailiwick_store::now_ms());
             }
             if result.cmd == PROPOSE_PLAN.id {
-                self.core.planned.extend(Vec::<String>::deserialize(result.datum("intents")).unwrap_or_default());
+                self.core.planned.extend(Vec::<IntentId>::deserialize(result.datum("intents")).unwrap_or_default());
             }
             self.evidence.has_shipped |= refusals::ships_work(&result);
             self.core.refusals.note(&self.core.session, &result)?;

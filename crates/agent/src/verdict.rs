@@ -5,7 +5,7 @@ use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
 use bailiwick_engine::commands::intents::handshake::SELECT_ACTIVE_INTENT;
 use bailiwick_engine::fleet::unfinished;
 use bailiwick_engine::session::{approvals, handshake, role};
-use bailiwick_engine::{Code, Status};
+use bailiwick_engine::{Code, IntentId, Status};
 use bailiwick_text as text;
 use serde_json::json;
 
@@ -108,7 +108,7 @@ fn closed_by_another(core: &AgentCore, task: &Evidence) -> Result<Option<String>
 }
 
 /// The intent that the model has itself completed during this task.
-fn completed_in(core: &AgentCore, task: &Evidence) -> Result<Option<String>> {
+fn completed_in(core: &AgentCore, task: &Evidence) -> Result<Option<IntentId>> {
     let intent =
         handshake::intent(&core.session)?.filter(|intent| task.had_open_intent && intent.status == Status::Done);
     Ok(intent.map(|intent| intent.id).filter(|id| handshake::has_completed(&core.session, id)))

@@ -10,7 +10,7 @@ use bailiwick_agent::{Ending, Event as AgentEvent, Options, Pool, StopReason};
 use bailiwick_engine::commands::FLEET;
 use bailiwick_engine::fleet::{MAX_JOBS, Row, State, table};
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Event as CallEvent, Session, Workspace, locked};
+use bailiwick_engine::{Event as CallEvent, IntentId, Session, Workspace, locked};
 use bailiwick_text as text;
 use serde_json::json;
 
@@ -27,7 +27,7 @@ const NOTHING_OPEN: &str =
 pub struct Args {
     /// The intents to work on; by default all that are open
     #[arg(value_name = "ID")]
-    intents: Vec<String>,
+    intents: Vec<IntentId>,
     /// Have a model split this goal into new intents, and work on those once you approve
     #[arg(long, value_name = "GOAL", conflicts_with = "intents")]
     plan: Option<String>,
@@ -140,7 +140,7 @@ fn plan(
     goal: &str,
     settings: &Settings,
     as_json: bool,
-) -> anyhow::Result<Result<Vec<String>, Ending>> {
+) -> anyhow::Result<Result<Vec<IntentId>, Ending>> {
     if goal.trim().is_empty() {
         bail!(Usage("The goal is empty. Say what to do, as in: bailiwick fleet --plan \"add CSV export\"".into()));
     }

@@ -7,7 +7,9 @@ use bailiwick_agent::{Agent, Ending, Event, Listener, Options, Spent, StopReason
 use bailiwick_engine::features::library::prompts;
 use bailiwick_engine::session::{conversations, handshake};
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Answering, Assignment, Automatic, Profile, Refusal, Session, Workspace, features, locked};
+use bailiwick_engine::{
+    Answering, Assignment, Automatic, IntentId, Profile, Refusal, Session, SessionId, Workspace, features, locked,
+};
 use bailiwick_text as text;
 use clap::ValueEnum;
 
@@ -113,9 +115,9 @@ enum Approvals {
 /// What is known of a run when it ends, however it ends.
 #[derive(Default)]
 struct Account {
-    resumable: Option<String>,
+    resumable: Option<SessionId>,
     /// The intent under which files were changed.
-    to_review: Option<String>,
+    to_review: Option<IntentId>,
     has_changed_files: bool,
     spent: Spent,
 }
@@ -147,7 +149,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     if exit == Exit::DONE && !account.has_changed_files && !args.json {
         message = "No file was changed.".into();
     }
-    let (success, session) = (exit == Exit::DONE, account.resumable.as_deref());
+    let (success, session) = (exit == Exit::DONE, account.resumable.as_ref());
     listener(Event::Done { success, reason, message: &message, session, spent: account.spent });
     if args.json && !success {
         output::warn(&message);
@@ -174,9 +176,9 @@ pub fn list_sessions(as_json: bool) -> anyhow::Result<Exit> {
 }
 
 /// The id of the conversation `wanted`, or of the latest.
-pub fn conversation(workspace: &Workspace, wanted: Option<&str>) -> anyhow::Result<String> {
+pub fn conversation(workspace: &Workspace, wanted: Option<&str>) -> anyhow::Result<SessionId> {
     let known = conversations::list(workspace)?;
-    let found = known.into_iter().map(|listed| listed.id).find(|id| wanted.is_none_or(|wanted| id == wanted));
+    let found = known.into_iter().map(|listed| listed.id).find(|id| wanted.is_none_or(|wanted| *id == wanted));
     let which = wanted.map(|wanted| format!(" \"{}\"", text::one_line(wanted, 80))).unwrap_or_default();
     found.with_context(|| format!("There is no session{which} to resume here. `bailiwick sessions` lists them."))
 }
@@ -203,7 +205,7 @@ fn work(args: &Args, listener: &Listener, account: &mut Account) -> anyhow::Resu
 }
 
 impl Args {
-    fn conversation_and_task(&self, workspace: &Workspace) -> anyhow::Result<(Option<String>, Option<&str>)> {
+    fn conversation_and_task(&self, workspace: &Workspace) -> anyhow::Result<(Option<SessionId>, Option<&str>)> {
         let (wanted, task) = match (&self.resume, self.task.as_deref()) {
             (None, None) => {
                 bail!(Usage("The task is missing. Put it before --scope, which takes every word after it.".into()))

@@ -30,6 +30,7 @@ pub mod base; // Refusals, paths and files.
 use std::path::Path;
 use std::sync::Arc;
 
+pub use bailiwick_ids::{IntentId, SessionId};
 pub use bailiwick_intent::{Intent, Scope, Status};
 pub use base::dirs::Dirs;
 pub use base::editor::{chosen_editor, editor_command};

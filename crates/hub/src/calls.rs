@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use bailiwick_engine::{Approval, CommandResult, Event, Frontend, Session, features, locked};
+use bailiwick_engine::{Approval, CommandResult, Event, Frontend, Session, SessionId, features, locked};
 
 use crate::problem::{Answer, Problem};
 use crate::workspace::OpenWorkspace;
@@ -43,7 +43,7 @@ impl Calls {
     pub fn start(
         &self,
         workspace: &OpenWorkspace,
-        conversation: Option<&str>,
+        conversation: Option<&SessionId>,
         hear: impl Fn(Event) + Send + Sync + 'static,
         work: impl FnOnce(&Arc<Session>) -> CommandResult + Send + 'static,
     ) -> Answer<Arc<Call>> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bailiwick_agent::{Ending, Error, Event, Listener, Options, Runner, Worker};
 use bailiwick_engine::session::inbox;
-use bailiwick_engine::{Inbox, Mail, features, locked};
+use bailiwick_engine::{Inbox, Mail, SessionId, features, locked};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
@@ -21,10 +21,10 @@ const MAX_CHATS: usize = 1000;
 
 /// By the id of their workspace, and then by their own.
 #[derive(Default)]
-pub struct Chats(Mutex<HashMap<String, HashMap<String, Arc<Chat>>>>);
+pub struct Chats(Mutex<HashMap<String, HashMap<SessionId, Arc<Chat>>>>);
 
 pub struct Chat {
-    pub id: String,
+    pub id: SessionId,
     pub shell: Shell,
     workspace: Arc<OpenWorkspace>,
     /// Each of its runners shares this, so that an interrupt holds even before there is one.
@@ -63,11 +63,11 @@ pub struct ChatStatus {
 }
 
 impl Chats {
-    pub fn known(&self, workspace: &OpenWorkspace, id: &str) -> Option<Arc<Chat>> {
+    pub fn known(&self, workspace: &OpenWorkspace, id: &SessionId) -> Option<Arc<Chat>> {
         locked(&self.0).get(&workspace.id)?.get(id).cloned()
     }
 
-    pub fn open(&self, workspace: &Arc<OpenWorkspace>, id: &str) -> Answer<Arc<Chat>> {
+    pub fn open(&self, workspace: &Arc<OpenWorkspace>, id: &SessionId) -> Answer<Arc<Chat>> {
         let mut all = locked(&self.0);
         let chats = all.entry(workspace.id.clone()).or_default();
         if chats.len() >= MAX_CHATS {

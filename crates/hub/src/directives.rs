@@ -8,7 +8,9 @@ use bailiwick_engine::call::{Directive, Kind, Surface};
 use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, BUS, EXECUTE_COMMAND, FLEET_START, SHELL};
 use bailiwick_engine::palette::Invocation;
 use bailiwick_engine::session::running;
-use bailiwick_engine::{Caller, Code, CommandResult, Event, Frontend, Mail, Session, features, open_workspace};
+use bailiwick_engine::{
+    Caller, Code, CommandResult, Event, Frontend, Mail, Session, SessionId, features, open_workspace,
+};
 use serde_json::json;
 
 use crate::calls::Call;
@@ -21,7 +23,7 @@ use crate::workspace::OpenWorkspace;
 pub fn start(
     hub: &Arc<Hub>,
     workspace: &Arc<OpenWorkspace>,
-    conversation: Option<&str>,
+    conversation: Option<&SessionId>,
     call: Invocation,
 ) -> Answer<Arc<Call>> {
     let Invocation { command, mut args, .. } = call;
@@ -38,8 +40,7 @@ pub fn start(
     if let Some(id) = conversation.filter(|_| command.id == SHELL.id) {
         return start_shell(hub, hub.chats.open(workspace, id)?, workspace, args);
     }
-    let (own_hub, own_workspace, own_conversation) =
-        (Arc::clone(hub), Arc::clone(workspace), conversation.map(str::to_owned));
+    let (own_hub, own_workspace, own_conversation) = (Arc::clone(hub), Arc::clone(workspace), conversation.cloned());
     let work = move |session: &Arc<Session>| {
         bailiwick_agent::allow_spawning(session, &own_workspace.options);
         let mut result = BUS.call(session, Caller::Person, command.id, args);
@@ -51,7 +52,7 @@ pub fn start(
             let _ = own_workspace.reload();
         }
         let acting =
-            Acting { hub: &own_hub, workspace: &own_workspace, session, conversation: own_conversation.as_deref() };
+            Acting { hub: &own_hub, workspace: &own_workspace, session, conversation: own_conversation.as_ref() };
         let directive = command.directive.filter(|_| result.success);
         if let Some(Err(problem)) = directive.map(|directive| acting.follow(directive, &mut result)) {
             (result.success, result.output) = (false, None);
@@ -92,7 +93,7 @@ fn start_shell(
     hub.calls.start(workspace, is_own.then_some(&id), hear, work)
 }
 
-fn is_driven_elsewhere(hub: &Hub, workspace: &OpenWorkspace, conversation: &str) -> bool {
+fn is_driven_elsewhere(hub: &Hub, workspace: &OpenWorkspace, conversation: &SessionId) -> bool {
     let is_own = || hub.chats.known(workspace, conversation).is_some_and(|chat| chat.is_working());
     // Asked on both sides, since the hub's own agent may begin or end in between.
     !is_own() && running::is_running(&workspace.current(), conversation) && !is_own()
@@ -102,7 +103,7 @@ struct Acting<'a> {
     hub: &'a Hub,
     workspace: &'a Arc<OpenWorkspace>,
     session: &'a Arc<Session>,
-    conversation: Option<&'a str>,
+    conversation: Option<&'a SessionId>,
 }
 
 impl Acting<'_> {
@@ -158,7 +159,7 @@ impl Acting<'_> {
         self.conversation.is_some_and(|id| is_driven_elsewhere(self.hub, self.workspace, id))
     }
 
-    fn required_conversation(&self) -> Answer<&str> {
+    fn required_conversation(&self) -> Answer<&SessionId> {
         self.conversation.ok_or_else(|| Problem::bad_request("That needs a conversation. Open one, or give `session`."))
     }
 

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use bailiwick_engine::Workspace;
 use bailiwick_engine::features::lessons;
 use bailiwick_engine::session::{approvals, conversations, live, results};
 use bailiwick_engine::workspace::intents;
+use bailiwick_engine::{SessionId, Workspace};
 use serde_json::{Value, json};
 
 const RESULTS_AT_ONCE: usize = 200;
@@ -51,7 +51,7 @@ pub struct Watcher {
     waiting: Vec<i64>,
     live_folder: PathBuf,
     /// What agents are streaming: each file's stamp and session.
-    live: HashMap<PathBuf, (Stamp, String)>,
+    live: HashMap<PathBuf, (Stamp, SessionId)>,
 }
 
 impl Watcher {
@@ -89,7 +89,7 @@ impl Watcher {
     }
 
     /// Those that have said more, begun or ended since the last look.
-    fn streaming_sessions(&mut self) -> BTreeSet<String> {
+    fn streaming_sessions(&mut self) -> BTreeSet<SessionId> {
         let files = fs::read_dir(&self.live_folder);
         if files.is_err() {
             // Another hub removed it on its way out.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use bailiwick_agent::Options;
 use bailiwick_engine::session::live;
 use bailiwick_engine::workspace::approval_wakeup;
-use bailiwick_engine::{ApprovalWakeup, Frontend, Refusal, Session, Workspace, locked, open_workspace};
+use bailiwick_engine::{ApprovalWakeup, Frontend, Refusal, Session, SessionId, Workspace, locked, open_workspace};
 use serde_json::Value;
 
 use crate::events::Events;
@@ -69,7 +69,7 @@ impl OpenWorkspace {
     }
 
     /// A session for one call of the person's, beside `conversation` if there is one.
-    pub fn person(&self, conversation: Option<&str>, front: Frontend) -> Result<Arc<Session>, Refusal> {
+    pub fn person(&self, conversation: Option<&SessionId>, front: Frontend) -> Result<Arc<Session>, Refusal> {
         let session = match conversation {
             Some(id) => Session::open(&self.current(), Some(id), Frontend::default())?.companion(front)?,
             None => Session::open(&self.current(), Some(HUB_SESSION), front)?,

@@ -91,6 +91,7 @@ impl Draft {
     fn entries(&self, intent: &Intent, column: Option<usize>) -> Vec<String> {
         let style = Style::new(&self.source, &self.root, None);
         let status = style.status(intent.status);
+        let depends_on: Vec<_> = intent.depends_on.iter().map(ToString::to_string).collect();
         let all = [
             (ID, Content::Text(&intent.id)),
             (NAME, Content::Text(&intent.name)),
@@ -101,7 +102,7 @@ impl Draft {
             (CONSTRAINTS, Content::List(&intent.constraints)),
             (CRITERIA, Content::List(&intent.acceptance_criteria)),
             (CHECKS, Content::List(&intent.checks)),
-            (DEPENDS_ON, Content::List(&intent.depends_on)),
+            (DEPENDS_ON, Content::List(&depends_on)),
         ];
         let wanted = all
             .into_iter()

@@ -41,13 +41,14 @@ impl Edit {
 /// Blank text is read as no text, so it is not written.
 fn without_blanks(mut intent: Intent) -> Intent {
     let filled = |text: &String| !text.trim().is_empty();
-    for list in [&mut intent.constraints, &mut intent.acceptance_criteria, &mut intent.checks, &mut intent.depends_on] {
+    for list in [&mut intent.constraints, &mut intent.acceptance_criteria, &mut intent.checks] {
         list.retain(filled);
     }
+    intent.depends_on.retain(|id| !id.trim().is_empty());
     let id = intent.id.trim().to_owned();
     Intent {
         name: Some(intent.name).filter(filled).unwrap_or_else(|| id.clone()),
-        id,
+        id: id.into(),
         description: intent.description.filter(filled),
         blocked_reason: intent.blocked_reason.filter(filled),
         ..intent

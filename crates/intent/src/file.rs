@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use bailiwick_ids::IntentId;
+
 use crate::{
     Intent, Problem, Scope, Status, UnknownStatus,
     fields::*,
@@ -89,10 +91,10 @@ fn sentences(item: &Node, field: Field) -> Vec<String> {
     }
 }
 
-fn dependencies(item: &Node) -> Vec<String> {
+fn dependencies(item: &Node) -> Vec<IntentId> {
     let listed = item.field(DEPENDS_ON).into_iter().flat_map(|entry| members(&entry.value));
     let ids = listed.filter_map(|member| member.filled(ID).map_or(member, |id| &id.value).text());
-    ids.map(str::to_owned).collect()
+    ids.map(IntentId::from).collect()
 }
 
 struct Reader<'a>(&'a Source);
@@ -135,7 +137,7 @@ impl Reader<'_> {
         let name = text(NAME).or_else(|| text(DESCRIPTION)).unwrap_or_else(|| id.clone());
         let goal = || text(GOAL).filter(|_| item.filled(NAME).is_some_and(|name| !name.is(GOAL)));
         Ok(Intent {
-            id,
+            id: id.into(),
             name,
             description: text(DESCRIPTION).or_else(|| text(SUMMARY)).or_else(goal),
             status: self.status(item)?,

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use bailiwick_ids::IntentId;
+
 use crate::{Scope, Status};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Intent {
-    pub id: String,
+    pub id: IntentId,
     /// Where the file gives no name, this is the description, or else the id.
     pub name: String,
     pub description: Option<String>,
@@ -16,12 +18,12 @@ pub struct Intent {
     pub acceptance_criteria: Vec<String>,
     /// Shell commands that must pass before the intent is done.
     pub checks: Vec<String>,
-    pub depends_on: Vec<String>,
+    pub depends_on: Vec<IntentId>,
     pub blocked_reason: Option<String>,
 }
 
 /// An id that is not in `ids`. It continues the series that most of them belong to, or else `INT-001`.
-pub fn next_id<'a>(ids: impl Iterator<Item = &'a str>) -> String {
+pub fn next_id<'a>(ids: impl Iterator<Item = &'a str>) -> IntentId {
     let ids: Vec<&str> = ids.collect();
     let numbered: Vec<Numbered> = ids.iter().filter_map(|id| Numbered::parse(id)).collect();
     let series = |prefix: &'a str| numbered.iter().filter(move |id| id.prefix.eq_ignore_ascii_case(prefix));
@@ -39,7 +41,7 @@ pub fn next_id<'a>(ids: impl Iterator<Item = &'a str>) -> String {
         number += 1;
         let id = format!("{prefix}{number:0width$}");
         if !taken.contains(&id.to_lowercase()) {
-            return id;
+            return id.into();
         }
     }
 }

@@ -10,7 +10,7 @@ use bailiwick_engine::call::{Audience, Command};
 use bailiwick_engine::commands::{BUS, SPAWN_AGENT, catalog};
 use bailiwick_engine::external::pairings::{self, AgentProcess};
 use bailiwick_engine::features::connect::agents::SERVER_NAME;
-use bailiwick_engine::{Caller, CommandResult, Refusal, Session, Workspace, features, locked};
+use bailiwick_engine::{Caller, CommandResult, Refusal, Session, SessionId, Workspace, features, locked};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -59,7 +59,7 @@ struct Server {
     options: Options,
     process: AgentProcess,
     own: Arc<ServedSession>,
-    paired: Mutex<HashMap<String, Arc<ServedSession>>>,
+    paired: Mutex<HashMap<SessionId, Arc<ServedSession>>>,
 }
 
 struct ServedSession {

@@ -66,7 +66,7 @@ impl Ledger {
             self.log_from_trace(selection, usize::MAX)?.into_iter().map(|entry| entry.path).collect();
         let is_selected = |entry: &Entry| {
             entry.source == Source::Trace
-                && selection.matches(entry.intent.as_deref(), entry.session.as_deref(), entry.turn)
+                && selection.matches(entry.intent.as_ref(), entry.session.as_ref(), entry.turn)
         };
         let mut files = Vec::new();
         for path in paths {

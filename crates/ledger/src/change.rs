@@ -5,6 +5,7 @@ mod named;
 use std::fmt;
 use std::path::PathBuf;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_store::Hash;
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +14,8 @@ use crate::delta::Delta;
 /// Who makes a change, and by what means.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Author {
-    pub intent: Option<String>,
-    pub session: String,
+    pub intent: Option<IntentId>,
+    pub session: SessionId,
     pub turn: Option<i64>,
     pub model: Option<String>,
     /// The tool's name, or the command line.
@@ -105,8 +106,8 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn intent(&self) -> Option<&str> {
-        self.author.as_ref()?.intent.as_deref()
+    pub fn intent(&self) -> Option<&IntentId> {
+        self.author.as_ref()?.intent.as_ref()
     }
 
     pub fn is_unconfirmed(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
+use bailiwick_ids::{IntentId, SessionId};
 use rusqlite::params;
 
 use crate::tables::{self, bytes};
@@ -26,8 +27,8 @@ impl Ledger {
 
     pub(crate) fn folders_made_by(&self, selection: &Selection) -> Result<Vec<PathBuf>> {
         let made = tables::query(&self.store, "SELECT path, intent, session, turn FROM folders", [], |row| {
-            let (intent, session): (Option<String>, String) = (row.get(1)?, row.get(2)?);
-            let is_selected = selection.matches(intent.as_deref(), Some(&session), row.get(3)?);
+            let (intent, session): (Option<IntentId>, SessionId) = (row.get(1)?, row.get(2)?);
+            let is_selected = selection.matches(intent.as_ref(), Some(&session), row.get(3)?);
             Ok(is_selected.then_some(tables::path(row.get(0)?)))
         })?;
         let is_covered = |folder: &PathBuf| selection.path.as_ref().is_none_or(|path| folder.starts_with(path));

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 
 use crate::tables::{leases, marks};
@@ -30,7 +31,7 @@ pub struct Collected {
 impl Ledger {
     /// Drops blobs past the age limit, then the oldest until the size limit is met.
     /// Those of `unfinished` intents stay, and so do the `spared`.
-    pub fn gc(&self, limits: Limits, unfinished: &[String], spared: &[Hash], dry_run: bool) -> Result<Collected> {
+    pub fn gc(&self, limits: Limits, unfinished: &[IntentId], spared: &[Hash], dry_run: bool) -> Result<Collected> {
         self.recover()?;
         // Listed first: a blob stored after this is not touched, and one stored before it shows in a lease or a change.
         let mut blobs = self.store.blobs().list()?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use bailiwick_ids::SessionId;
 use bailiwick_store::{Lock, Store, now_ms};
 use rusqlite::Connection;
 
@@ -143,6 +144,6 @@ pub(crate) fn checked(path: &Path) -> Result<PathBuf> {
 
 pub(crate) const RESERVED_BY: &str = "reserved by ";
 
-pub(crate) fn reservation_of(session: &str) -> String {
+pub(crate) fn reservation_of(session: &SessionId) -> String {
     format!("{RESERVED_BY}{session}")
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use bailiwick_ids::{IntentId, SessionId};
+
 use crate::survey::Survey;
 use crate::tables::Pick;
 use crate::{Change, Kind, Ledger, Result, Selection};
@@ -32,8 +34,8 @@ pub struct Entry {
     pub moved_from: Option<PathBuf>,
     pub added: usize,
     pub removed: usize,
-    pub intent: Option<String>,
-    pub session: Option<String>,
+    pub intent: Option<IntentId>,
+    pub session: Option<SessionId>,
     pub turn: Option<i64>,
     pub model: Option<String>,
     pub command: Option<String>,
@@ -51,7 +53,7 @@ impl From<&Change> for Entry {
             moved_from: change.moved_from.clone(),
             added,
             removed,
-            intent: change.intent().map(str::to_owned),
+            intent: change.intent().cloned(),
             session: author.map(|author| author.session.clone()),
             turn: author.and_then(|author| author.turn),
             model: author.and_then(|author| author.model.clone()),

@@ -37,7 +37,7 @@ impl Ledger {
                 self.recognise(file, &mut change)?;
             } else if let Some(known) = self.changes().known_version(file, &change, change.new.map(|new| new.hash))?
                 && record.changes.is_empty()
-                && self.changes().are_own_since(file, known, author.intent.as_deref(), OWN_RETURN_SPAN)?
+                && self.changes().are_own_since(file, known, author.intent.as_ref(), OWN_RETURN_SPAN)?
             {
                 change.delta.recall = back_to(known);
             }

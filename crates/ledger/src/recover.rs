@@ -184,7 +184,7 @@ impl Ledger {
     /// Lists `state` among the guard's backups.
     fn keep(&self, Held { path, author, .. }: &Held, state: Option<State>) -> Result<()> {
         let Some(state) = state else { return Ok(()) };
-        self.kept_files().add(&author.session, author.intent.as_deref(), Kept::BACKUP, &[(path, state)])
+        self.kept_files().add(&author.session, author.intent.as_ref(), Kept::BACKUP, &[(path, state)])
     }
 }
 

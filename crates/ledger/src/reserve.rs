@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use bailiwick_ids::SessionId;
 use bailiwick_store::now_ms;
 
 use crate::lease::{RESERVED_BY, checked, reservation_of};
@@ -19,7 +20,7 @@ impl Ledger {
         self.acquire(&reservation_of(&author.session), &[checked(path)?], author, wait)
     }
 
-    pub fn end_reservations(&self, session: &str) -> Result<()> {
+    pub fn end_reservations(&self, session: &SessionId) -> Result<()> {
         Ok(self.store.write(|db| leases::release(db, &reservation_of(session), None))?)
     }
 

@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use bailiwick_ids::{IntentId, SessionId};
+
 use crate::survey::Survey;
 use crate::tables::Pick;
 use crate::{Change, Kind, Ledger, Result};
@@ -10,8 +12,8 @@ use crate::{Change, Kind, Ledger, Result};
 /// Every field that is set must match.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    pub intent: Option<String>,
-    pub session: Option<String>,
+    pub intent: Option<IntentId>,
+    pub session: Option<SessionId>,
     pub turns: Option<RangeInclusive<i64>>,
     /// A file, under any name that it has had, or a folder.
     pub path: Option<PathBuf>,
@@ -20,7 +22,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn intent(id: &str) -> Self {
+    pub fn intent(id: &IntentId) -> Self {
         Self { intent: Some(id.to_owned()), ..Self::default() }
     }
 
@@ -28,12 +30,12 @@ impl Selection {
     pub(crate) fn has_edit(&self, change: &Change) -> bool {
         let Some(author) = change.author.as_ref().filter(|_| change.kind == Kind::Edit) else { return false };
         (self.unconfirmed || !author.unconfirmed)
-            && self.matches(author.intent.as_deref(), Some(&author.session), author.turn)
+            && self.matches(author.intent.as_ref(), Some(&author.session), author.turn)
     }
 
-    pub(crate) fn matches(&self, intent: Option<&str>, session: Option<&str>, turn: Option<i64>) -> bool {
-        self.intent.as_deref().is_none_or(|wanted| intent == Some(wanted))
-            && self.session.as_deref().is_none_or(|wanted| session == Some(wanted))
+    pub(crate) fn matches(&self, intent: Option<&IntentId>, session: Option<&SessionId>, turn: Option<i64>) -> bool {
+        self.intent.as_ref().is_none_or(|wanted| intent == Some(wanted))
+            && self.session.as_ref().is_none_or(|wanted| session == Some(wanted))
             && self.turns.as_ref().is_none_or(|turns| turn.is_some_and(|turn| turns.contains(&turn)))
     }
 }

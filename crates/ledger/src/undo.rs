@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use bailiwick_git::Head;
+use bailiwick_ids::SessionId;
 
 use crate::delta::{Edit, Recall};
 use crate::incoming::Incoming;
@@ -63,7 +64,7 @@ pub struct Reversal {
     /// How many recorded changes it covers.
     pub changes: usize,
     /// The sessions that made them.
-    pub sessions: BTreeSet<String>,
+    pub sessions: BTreeSet<SessionId>,
     /// Whether a redo leaves changes of its selection undone, which an earlier undo took back.
     pub leaves_earlier: bool,
     on_conflict: OnConflict,

@@ -21,7 +21,7 @@ mod transcript;
 use std::sync::Arc;
 
 use bailiwick_agent::Options;
-use bailiwick_engine::Workspace;
+use bailiwick_engine::{SessionId, Workspace};
 pub use lone_board::{follow_fleet, watch_agents};
 
 /// The notices of what is built in and asks for one, as Markdown.
@@ -32,7 +32,7 @@ pub fn licences() -> String {
 /// How the interface was left.
 pub struct Farewell {
     /// The conversation, if anything was said in it.
-    pub resumable: Option<String>,
+    pub resumable: Option<SessionId>,
     /// A signal ended it, rather than the person.
     pub was_signalled: bool,
 }

@@ -2,7 +2,7 @@
 
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Session, guard_mode, guard_warning};
+use bailiwick_engine::{IntentId, Session, guard_mode, guard_warning};
 use bailiwick_text as text;
 
 use crate::render::{ACCENT, ATTENTION, BAD, DIM, Row, row, span, wrap};
@@ -30,7 +30,7 @@ impl AgentStatus {
 #[derive(Default)]
 pub struct WorkspaceStatus {
     /// The open intent's id and scope.
-    intent: Option<(String, String)>,
+    intent: Option<(IntentId, String)>,
     is_broken: bool,
     guard: Option<(&'static str, bool)>,
 }

@@ -124,7 +124,7 @@ impl Agent {
         let (core, setup) = (&agent.core, &agent.core.conversation.setup);
         presence::join(&core.session, core.model.id(), setup.base_url.as_deref(), kept_limit)?;
         let intent = handshake::open_intent(&core.session)?.map(|intent| intent.id);
-        let (session, model, intent) = (core.session.id(), core.model.id(), intent.as_deref());
+        let (session, model, intent) = (core.session.id(), core.model.id(), intent.as_ref());
         core.emit(Event::Session { session, model, profile: setup.profile, intent });
         notices.iter().chain(&repairs).for_each(|text| core.emit(Event::Notice { text }));
         core.budget.warn_of_unknown_prices();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub(crate) use bailiwick_engine::session::conversations::Origin;
 use bailiwick_engine::session::{conversations, live};
-use bailiwick_engine::{Profile, Session, Workspace};
+use bailiwick_engine::{Profile, Session, SessionId, Workspace};
 use bailiwick_model::{Message, Tool, ToolCall};
 use bailiwick_text as text;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub(crate) struct Conversation {
 }
 
 impl Setup {
-    pub fn of(workspace: &Workspace, session: &str) -> Result<Option<Self>> {
+    pub fn of(workspace: &Workspace, session: &SessionId) -> Result<Option<Self>> {
         let json = conversations::setup(workspace, session)?;
         json.map(|json| serde_json::from_str(&json).map_err(|_| Error::Damaged(session.to_owned()))).transpose()
     }

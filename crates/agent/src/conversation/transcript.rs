@@ -1,8 +1,8 @@
 //! A stored conversation as a reader sees it, whichever process is driving it.
 
-use bailiwick_engine::Workspace;
 use bailiwick_engine::session::conversations::Stored;
 use bailiwick_engine::session::{conversations, running, sessions};
+use bailiwick_engine::{IntentId, SessionId, Workspace};
 use bailiwick_model::Message;
 use bailiwick_text as text;
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ pub struct Transcript {
     /// `None` until something is stored.
     pub title: Option<String>,
     pub model: Option<String>,
-    pub intent: Option<String>,
+    pub intent: Option<IntentId>,
     /// How many messages were rewound. When it changes, entries read earlier may be gone.
     pub rewound: i64,
     /// Oldest first.
@@ -55,7 +55,12 @@ pub struct Transcript {
 }
 
 /// The newest `limit` entries whose ids lie strictly between `after` and `before`.
-pub fn read(workspace: &Workspace, session: &str, (after, before): (i64, i64), limit: usize) -> Result<Transcript> {
+pub fn read(
+    workspace: &Workspace,
+    session: &SessionId,
+    (after, before): (i64, i64),
+    limit: usize,
+) -> Result<Transcript> {
     let intent = sessions::intent(workspace, session)?;
     let is_held = running::is_running(workspace, session);
     let (title, model) = conversations::find(workspace, session)?.map(|(title, model, _)| (title, model)).unzip();

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bailiwick_engine::fleet::{Members, Row, State, USUAL_PERSONA, board, members, unfinished};
-use bailiwick_engine::{Answering, Frontend, Inbox, Intent, Session, Workspace};
+use bailiwick_engine::{Answering, Frontend, Inbox, Intent, IntentId, Session, SessionId, Workspace};
 pub use plan::plan;
 use serde::Serialize;
 
@@ -26,7 +26,7 @@ pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 #[derive(Clone)]
 pub struct Settings {
     /// Those to work on; if none are named, all that are open.
-    pub intents: Vec<String>,
+    pub intents: Vec<IntentId>,
     pub jobs: usize,
     /// Intents whose scopes may overlap run together too.
     pub allow_overlap: bool,
@@ -43,24 +43,24 @@ pub struct Settings {
 pub enum Event<'a> {
     Fleet {
         fleet: i64,
-        intents: &'a [&'a str],
+        intents: &'a [&'a IntentId],
         jobs: usize,
     },
     /// A member has a new state, or a new reason for it.
     Member {
-        intent: &'a str,
-        session: &'a str,
+        intent: &'a IntentId,
+        session: &'a SessionId,
         state: State,
         step: &'a str,
     },
     /// A check has run on the settled tree, for all these intents.
     Check {
         check: &'a str,
-        intents: &'a [&'a str],
+        intents: &'a [&'a IntentId],
         success: bool,
     },
     Commit {
-        intent: &'a str,
+        intent: &'a IntentId,
         commit: &'a str,
     },
     #[serde(untagged)]
@@ -68,7 +68,7 @@ pub enum Event<'a> {
         #[serde(flatten)]
         event: event::Event<'a>,
         /// The intent whose agent it comes from.
-        member: &'a str,
+        member: &'a IntentId,
     },
 }
 
@@ -92,7 +92,7 @@ pub struct Fleet {
 struct Member {
     /// As it was last read. `depends_on` stays as it was at the start, when it was known to have no cycle.
     intent: Intent,
-    session: String,
+    session: SessionId,
     state: State,
     step: String,
     interrupt: Arc<AtomicBool>,
@@ -119,7 +119,7 @@ impl Fleet {
         {
             listener(Event::Agent { event: event::Event::Notice { text }, member: &first.id });
         }
-        let member = |(intent, session): (Intent, Option<String>)| Member {
+        let member = |(intent, session): (Intent, Option<SessionId>)| Member {
             was_begun: intent.status.is_open() && unfinished::has_changes_under(workspace, &intent.id).unwrap_or(false),
             has_given_way: false,
             intent,
@@ -130,8 +130,7 @@ impl Fleet {
             unreadable_since: None,
         };
         let members: Vec<_> = chosen.into_iter().map(member).collect();
-        let listed: Vec<_> =
-            members.iter().map(|member| (member.intent.id.as_str(), member.session.as_str())).collect();
+        let listed: Vec<_> = members.iter().map(|member| (&member.intent.id, &member.session)).collect();
         let roster = members::enlist(workspace, settings.options.agent.as_deref().unwrap_or(USUAL_PERSONA), &listed)?;
         let workspace = Arc::clone(workspace);
         Ok(Some(Self { workspace, settings, pool, listener, roster, members, finished: Vec::new() }))
@@ -139,7 +138,7 @@ impl Fleet {
 
     /// Works until every member has ended, then checks the settled tree and commits.
     pub fn run(mut self) -> Result<Report> {
-        let intents: Vec<_> = self.members.iter().map(|member| member.intent.id.as_str()).collect();
+        let intents: Vec<_> = self.members.iter().map(|member| &member.intent.id).collect();
         (self.listener)(Event::Fleet { fleet: self.roster.id, intents: &intents, jobs: self.settings.jobs });
         self.work_through_queue()?;
         let uncommitted = self.settle()?;
@@ -163,19 +162,19 @@ impl Fleet {
             self.finished.push(index);
         }
         (member.state, member.step) = (state, step.to_owned());
-        let (intent, session) = (member.intent.id.as_str(), member.session.as_str());
+        let (intent, session) = (&member.intent.id, &member.session);
         self.roster.show(intent, session, state, step)?;
         (self.listener)(Event::Member { intent, session, state, step });
         Ok(())
     }
 
     /// Passes on what a session hears, under the name of `intent`.
-    fn listener_for(&self, intent: &str) -> event::Listener {
+    fn listener_for(&self, intent: &IntentId) -> event::Listener {
         let (listener, member) = (Arc::clone(&self.listener), intent.to_owned());
         Arc::new(move |event| listener(Event::Agent { event, member: &member }))
     }
 
-    fn session(&self, name: Option<&str>, intent: &str, interrupt: &Arc<AtomicBool>) -> Result<Arc<Session>> {
+    fn session(&self, name: Option<&str>, intent: &IntentId, interrupt: &Arc<AtomicBool>) -> Result<Arc<Session>> {
         let hears = self.listener_for(intent);
         let listener = Box::new(move |event: bailiwick_engine::Event| hears(event.into()));
         let front = Frontend { answering: self.settings.answering, interrupt: Arc::clone(interrupt), listener };

@@ -6,7 +6,7 @@ use bailiwick_engine::commands::{EXECUTE_COMMAND, LIST_FILES, PROPOSE_PLAN, READ
 use bailiwick_engine::fleet::members;
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::walk;
-use bailiwick_engine::{Session, features};
+use bailiwick_engine::{IntentId, Session, features};
 use bailiwick_model::Tool;
 use bailiwick_text as text;
 
@@ -32,7 +32,7 @@ pub fn plan(
     goal: &str,
     options: &Options,
     listener: Listener,
-) -> Result<std::result::Result<Vec<String>, Ending>> {
+) -> Result<std::result::Result<Vec<IntentId>, Ending>> {
     options.agent.iter().try_for_each(|name| members::check_fleet_persona(session.workspace(), name))?;
     let mut agent = Agent::open(Arc::clone(session), options, listener, || handshake::set_planning(session, true))?;
     let tools = &mut agent.core.conversation.setup.tools;

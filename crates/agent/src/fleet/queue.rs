@@ -8,7 +8,7 @@ use bailiwick_engine::fleet::State;
 use bailiwick_engine::session::claims::{self, Claim};
 use bailiwick_engine::session::conversations;
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Intent, Status};
+use bailiwick_engine::{Intent, IntentId, SessionId, Status};
 use bailiwick_text as text;
 
 use super::Fleet;
@@ -26,7 +26,7 @@ enum Turn {
 }
 
 /// The live claims: an intent and its session.
-type Claimed = Vec<(Intent, String)>;
+type Claimed = Vec<(Intent, SessionId)>;
 
 impl Fleet {
     pub(super) fn work_through_queue(&mut self) -> Result<()> {
@@ -72,7 +72,7 @@ impl Fleet {
         queued.sort_by_key(|&index| self.members[index].has_given_way);
         // Or two fleets could start overlapping intents at the same moment.
         let _only_scheduler = self.workspace.store().lock("fleet scheduling")?;
-        let read = |(id, session): (String, String)| Some((intents::find(&self.workspace, &id).ok()?, session));
+        let read = |(id, session): (IntentId, SessionId)| Some((intents::find(&self.workspace, &id).ok()?, session));
         let mut claimed: Claimed = claims::claimants(&self.workspace)?.into_iter().filter_map(read).collect();
         let mut running = self.members.iter().filter(|member| member.state == State::Working).count();
         for index in queued {
@@ -130,7 +130,7 @@ impl Fleet {
                 return Ok(turn);
             }
         }
-        let overlaps = |(other, _): &&(Intent, String)| other.scope.may_overlap(&intent.scope);
+        let overlaps = |(other, _): &&(Intent, SessionId)| other.scope.may_overlap(&intent.scope);
         if !self.settings.allow_overlap
             && let Some((other, _)) = claimed.iter().find(overlaps)
         {
@@ -140,15 +140,15 @@ impl Fleet {
             .map_or_else(|| Turn::Wait("another session has it".into()), Turn::Start))
     }
 
-    fn held_up_by(&self, needed: &str, claimed: &Claimed) -> Result<Option<Turn>> {
+    fn held_up_by(&self, needed: &IntentId, claimed: &Claimed) -> Result<Option<Turn>> {
         let skipped =
             |why: &str| Turn::End(State::Skipped, format!("It depends on {}, {why}.", text::one_line(needed, 80)));
-        let member = self.members.iter().find(|member| member.intent.id == needed);
-        if member.is_some_and(|member| !member.state.is_final()) || claimed.iter().any(|(other, _)| other.id == needed)
+        let member = self.members.iter().find(|member| member.intent.id == *needed);
+        if member.is_some_and(|member| !member.state.is_final()) || claimed.iter().any(|(other, _)| other.id == *needed)
         {
             return Ok(Some(Turn::Wait(format!("after {needed}"))));
         }
-        let known = intents::all(&self.workspace)?.into_iter().find(|intent| intent.id == needed);
+        let known = intents::all(&self.workspace)?.into_iter().find(|intent| intent.id == *needed);
         Ok(match (known.map(|intent| intent.status), member) {
             (Some(Status::Done), _) => None,
             (None, _) => Some(skipped("which is no intent")),

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use bailiwick_engine::fleet::members;
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Intent, Status, Workspace};
+use bailiwick_engine::{Intent, IntentId, SessionId, Status, Workspace};
 use bailiwick_text as text;
 
 use crate::error::{Error, Result};
 
 /// The intents `named`, or else the open ones and those that a killed fleet left unchecked. Each comes with the session
 /// that worked on it last, where that matters, and its `depends_on` in the ids' own spelling.
-pub(super) fn choose(workspace: &Workspace, named: &[String]) -> Result<Vec<(Intent, Option<String>)>> {
+pub(super) fn choose(workspace: &Workspace, named: &[IntentId]) -> Result<Vec<(Intent, Option<SessionId>)>> {
     let unsettled: HashMap<_, _> = members::unsettled_intents(workspace)?.into_iter().collect();
     let mut intents = Vec::new();
     if named.is_empty() {
@@ -39,18 +39,18 @@ pub(super) fn choose(workspace: &Workspace, named: &[String]) -> Result<Vec<(Int
 }
 
 /// A ring of open intents that wait for each other, with the first named again at the end.
-fn cycle(intents: &[Intent]) -> Option<Vec<&str>> {
+fn cycle(intents: &[Intent]) -> Option<Vec<IntentId>> {
     let open = || intents.iter().filter(|intent| intent.status.is_open());
-    let mut unvisited: HashMap<_, _> = open().map(|intent| (intent.id.as_str(), intent.depends_on.iter())).collect();
+    let mut unvisited: HashMap<_, _> = open().map(|intent| (&intent.id, intent.depends_on.iter())).collect();
     for first in open() {
-        let mut path = Vec::from_iter(unvisited.remove_entry(first.id.as_str()));
+        let mut path = Vec::from_iter(unvisited.remove_entry(&first.id));
         while let Some((_, needs)) = path.last_mut() {
-            let Some(next) = needs.next().map(String::as_str) else {
+            let Some(next) = needs.next() else {
                 path.pop();
                 continue;
             };
             if let Some(start) = path.iter().position(|(id, _)| *id == next) {
-                return Some(path[start..].iter().map(|(id, _)| *id).chain([next]).collect());
+                return Some(path[start..].iter().map(|(id, _)| *id).chain([next]).cloned().collect());
             }
             path.extend(unvisited.remove_entry(next));
         }
@@ -73,7 +73,7 @@ mod tests {
         ] {
             let intent = |(id, needs): (&str, &str)| Intent {
                 id: id.into(),
-                depends_on: needs.chars().map(String::from).collect(),
+                depends_on: needs.chars().map(Into::into).collect(),
                 ..Intent::default()
             };
             let intents: Vec<_> = graph.split(' ').filter_map(|node| node.split_once(':')).map(intent).collect();

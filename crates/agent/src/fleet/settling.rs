@@ -111,12 +111,12 @@ impl Fleet {
     /// While another member is unfinished, or an agent elsewhere at work, the tree has not settled. A failure then
     /// blocks nothing, and the next fleet runs the check again.
     fn run_check(&self, (check, members): &Check, stop: &Arc<AtomicBool>) -> Result<Option<Outcome>> {
-        let intents: Vec<_> = members.iter().map(|&index| self.members[index].intent.id.as_str()).collect();
+        let intents: Vec<_> = members.iter().map(|&index| &self.members[index].intent.id).collect();
         let session = self.session(None, intents[0], stop)?;
         let mut failure = BUS.recheck(&session, intents[0], check)?;
         if failure.as_ref().is_some_and(|failure| UnfinishedWork::of(failure).is_under_way()) {
             for &index in members {
-                let (intent, session) = (self.members[index].intent.id.as_str(), self.members[index].session.as_str());
+                let (intent, session) = (&self.members[index].intent.id, &self.members[index].session);
                 self.roster.show(intent, session, State::Done, AWAITS_OTHERS)?;
                 (self.listener)(Event::Member { intent, session, state: State::Done, step: AWAITS_OTHERS });
             }

@@ -1,5 +1,6 @@
 //! What a result holds besides its text, as types that its handler writes and a front end reads.
 
+use bailiwick_ids::IntentId;
 use serde::{Deserialize, Serialize};
 
 use super::outcome::CommandResult;
@@ -25,7 +26,7 @@ pub struct FileEdit {
 /// The intent that the session now works under, and the globs that it owns.
 #[derive(Serialize, Deserialize)]
 pub struct IntentScope {
-    pub intent_id: String,
+    pub intent_id: IntentId,
     pub scope: Vec<String>,
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn surround(call: &Call, action: &dyn Action, start_over: impl FnOnce
         let (id, args) = (call.command.id, rewritten.as_ref().unwrap_or(call.args));
         let (topic, title) = (format!("{id} {} when a hook asks", subject(args)), format!("A hook asks about {id}"));
         let question = Question::new(Risk::Risky, topic, title, format!("{reason}\n{args:#}"));
-        approvals::ask(call.session, handshake::state(call.session)?.intent.as_deref(), &question)?;
+        approvals::ask(call.session, handshake::state(call.session)?.intent.as_ref(), &question)?;
     }
     let Some(args) = rewritten else { return noting(handle(call, action), &results.notes) };
     results.notes.push(format!("[A hook changed the arguments to {}]", text::inert(&args.to_string(), 500)));

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
+use bailiwick_ids::IntentId;
 use bailiwick_text as text;
 use serde_json::{Value, json};
 
@@ -64,7 +65,12 @@ impl Bus {
     }
 
     /// Runs one check of an intent that is done, and gives its result if it fails.
-    pub fn recheck(&self, session: &Arc<Session>, intent: &str, check: &str) -> Result<Option<CommandResult>, Refusal> {
+    pub fn recheck(
+        &self,
+        session: &Arc<Session>,
+        intent: &IntentId,
+        check: &str,
+    ) -> Result<Option<CommandResult>, Refusal> {
         handshake::pin_for_recheck(session, intent)?;
         Ok(self.first_failure(session, Caller::Model, &[check.to_owned()]).map(|(_, result)| result))
     }

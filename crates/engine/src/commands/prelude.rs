@@ -1,5 +1,6 @@
 //! What nearly every command uses.
 
+pub(crate) use bailiwick_ids::{IntentId, SessionId};
 pub(crate) use bailiwick_text as text;
 pub(crate) use schemars::JsonSchema;
 pub(crate) use serde::Deserialize;

@@ -71,8 +71,7 @@ impl AgentCommand<'_> {
                 let title =
                     format!("Run a command that {} asks about ({})", self.agent.title(), text::one_line(&rule, 80));
                 let question = Question::new(Risk::Risky, format!("the command {}", self.line), title, self.line);
-                approvals::ask(session, handshake::state(session)?.intent.as_deref(), &question)
-                    .map(|_| Prompt::AsUsual)
+                approvals::ask(session, handshake::state(session)?.intent.as_ref(), &question).map(|_| Prompt::AsUsual)
             }
         }
     }

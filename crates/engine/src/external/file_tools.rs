@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bailiwick_ids::IntentId;
 use bailiwick_known::home::in_home;
 use bailiwick_ledger::{Author, Pending, State};
 use bailiwick_store::now_ms;
@@ -147,7 +148,7 @@ fn is_own_note(session: &Session, agent: ExternalAgent, written: &str) -> bool {
 }
 
 struct Announced {
-    intent: Option<String>,
+    intent: Option<IntentId>,
     before: Option<State>,
     newest: Option<i64>,
 }

@@ -5,6 +5,7 @@
 
 use std::fs;
 
+use bailiwick_ids::SessionId;
 use bailiwick_store::{Hash, now_ms};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::Value;
@@ -85,7 +86,7 @@ pub fn session_of_call(
     process: &AgentProcess,
     tool: &str,
     args: &Value,
-) -> Result<Option<String>, Refusal> {
+) -> Result<Option<SessionId>, Refusal> {
     let call = digest(tool, args);
     Ok(workspace.store.write(|transaction| {
         for announcer in [&process.0, ANY_PROCESS] {
@@ -98,12 +99,12 @@ pub fn session_of_call(
     })?)
 }
 
-fn paired(connection: &Connection, process: &str, what: &str, since: i64) -> rusqlite::Result<Option<String>> {
+fn paired(connection: &Connection, process: &str, what: &str, since: i64) -> rusqlite::Result<Option<SessionId>> {
     let sql = "SELECT session FROM pairings WHERE process = ? AND what = ? AND at >= ?";
     connection.prepare_cached(sql)?.query_row(params![process, what, since], |row| row.get(0)).optional()
 }
 
-fn pair(connection: &Connection, process: &str, what: &str, session: &str) -> rusqlite::Result<()> {
+fn pair(connection: &Connection, process: &str, what: &str, session: &SessionId) -> rusqlite::Result<()> {
     let sql = "INSERT OR REPLACE INTO pairings VALUES (?, ?, ?, ?)";
     connection.execute(sql, params![process, what, session, now_ms()]).map(drop)
 }

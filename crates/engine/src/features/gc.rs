@@ -26,7 +26,7 @@ pub(crate) fn collect(
     let limits = Limits { max_age: Duration::from_hours(24) * days, max_bytes: u64::from(megabytes) << 20 };
     let intents = intents::with_drafts(workspace)?.into_iter();
     let unfinished = intents.filter(|intent| !matches!(intent.status, Status::Done | Status::Cancelled));
-    let unfinished: Vec<String> = unfinished.map(|intent| intent.id).collect();
+    let unfinished: Vec<_> = unfinished.map(|intent| intent.id).collect();
     // The guard's backups may be someone's only copy, so they go by age alone.
     let since = now_ms() - i64::from(days) * 86_400_000;
     let backups = kept_files::expire(workspace, since, dry_run)?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,10 +17,10 @@ const KILLED: &str = "Its fleet was killed. `bailiwick fleet` takes it up again.
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Row {
-    pub session: String,
+    pub session: SessionId,
     /// The persona.
     pub agent: String,
-    pub intent: Option<String>,
+    pub intent: Option<IntentId>,
     /// The intent's name, or else the conversation's title.
     pub name: String,
     pub state: State,
@@ -31,7 +32,7 @@ pub struct Row {
     /// US dollars that it and its helpers have spent, where prices are known.
     pub cost: Option<f64>,
     /// The session that spawned it.
-    pub parent: Option<String>,
+    pub parent: Option<SessionId>,
     pub waiting: Vec<Waiting>,
     pub fleet: Option<i64>,
     /// Whether it can be steered.
@@ -48,7 +49,7 @@ pub struct Waiting {
 impl Row {
     pub const HEADINGS: [&str; 7] = ["Intent", "Agent", "State", "Files", "Cost", "Name", "Step"];
 
-    fn new((session, agent, state, step): (String, String, State, String)) -> Self {
+    fn new((session, agent, state, step): (SessionId, String, State, String)) -> Self {
         let (intent, name, files, file_count, cost, parent, waiting, fleet, live) = Default::default();
         Self { session, agent, intent, name, state, step, files, file_count, cost, parent, waiting, fleet, live }
     }

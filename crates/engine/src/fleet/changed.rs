@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use bailiwick_ids::IntentId;
 use bailiwick_ledger::Change;
 use bailiwick_store::Hash;
 
@@ -24,7 +25,7 @@ pub struct ChangedFile {
     pub path: PathBuf,
     pub is_gone: bool,
     /// The intents that changed it, oldest first.
-    pub intents: Vec<String>,
+    pub intents: Vec<IntentId>,
     /// Its newest change came from outside any intent.
     pub by_hand: bool,
 }
@@ -69,11 +70,11 @@ fn who_changed(session: &Session, path: &Path, seen: Hash, now: Option<Hash>) ->
         return Ok(None);
     }
     let since = ledger.changes().since_version(path, seen)?;
-    let is_own = |change: &Change| change.author.as_ref().is_some_and(|author| author.session == session.id());
+    let is_own = |change: &Change| change.author.as_ref().is_some_and(|author| author.session == *session.id());
     let by_hand = since.last().is_none_or(|last| {
         last.new.filter(|_| last.path == path).map(|new| new.hash) != now || last.intent().is_none() && !is_own(last)
     });
-    let mut intents: Vec<String> = Vec::new();
+    let mut intents: Vec<IntentId> = Vec::new();
     for intent in since.iter().filter(|change| !is_own(change)).filter_map(Change::intent) {
         intents.extend((!intents.iter().any(|known| known == intent)).then(|| intent.to_owned()));
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_intent::{Edit, Status};
 use bailiwick_store::Lock;
 use bailiwick_text as text;
@@ -22,7 +23,11 @@ pub struct Members {
 }
 
 /// Starts a fleet of these intents, each with its session, and forgets the fleets that have ended.
-pub fn enlist(workspace: &Arc<Workspace>, persona: &str, members: &[(&str, &str)]) -> Result<Members, Refusal> {
+pub fn enlist(
+    workspace: &Arc<Workspace>,
+    persona: &str,
+    members: &[(&IntentId, &SessionId)],
+) -> Result<Members, Refusal> {
     let ended = fleets(workspace)?.into_iter().filter(|(_, is_live)| !is_live);
     let (id, alive) = workspace.store.write(|transaction| {
         for (fleet, _) in ended {
@@ -70,7 +75,7 @@ pub fn check_fleet_persona(workspace: &Workspace, name: &str) -> Result<(), Refu
 }
 
 /// The intents, with their sessions, that a fleet began and did not live to see through its final checks.
-pub fn unsettled_intents(workspace: &Workspace) -> Result<Vec<(String, String)>, Refusal> {
+pub fn unsettled_intents(workspace: &Workspace) -> Result<Vec<(IntentId, SessionId)>, Refusal> {
     let live: Vec<_> = fleets(workspace)?.into_iter().filter(|(_, is_live)| *is_live).map(|(id, _)| id).collect();
     let sql = "SELECT intent, session FROM unsettled_intents WHERE intent NOT IN (
                    SELECT intent FROM fleet_members WHERE fleet IN (SELECT value FROM json_each(?)))";
@@ -79,7 +84,7 @@ pub fn unsettled_intents(workspace: &Workspace) -> Result<Vec<(String, String)>,
 }
 
 /// Blocks the intent, unless the person has closed it in some other way meanwhile.
-pub fn block(workspace: &Workspace, id: &str, reason: &str) -> Result<(), Refusal> {
+pub fn block(workspace: &Workspace, id: &IntentId, reason: &str) -> Result<(), Refusal> {
     let reason = text::one_line(&workspace.redactor().redact_for_record(reason), STEP_BYTES);
     let blocked = Edit { status: Some(Status::Blocked), blocked_reason: Some(reason), ..Edit::default() };
     let is_closed = |status| matches!(status, Status::Blocked | Status::Cancelled);
@@ -88,7 +93,7 @@ pub fn block(workspace: &Workspace, id: &str, reason: &str) -> Result<(), Refusa
 }
 
 impl Members {
-    pub fn show(&self, intent: &str, session: &str, state: State, step: &str) -> Result<(), Refusal> {
+    pub fn show(&self, intent: &IntentId, session: &SessionId, state: State, step: &str) -> Result<(), Refusal> {
         let row = params![self.id, intent, session, state, text::one_line(step, STEP_BYTES)];
         Ok(self.workspace.store.write(|transaction| {
             // Words for a member that waited its turn go to whichever conversation it gets.
@@ -99,17 +104,17 @@ impl Members {
     }
 
     /// The intents whose agents the person wants stopped.
-    pub fn stops(&self) -> Result<Vec<String>, Refusal> {
+    pub fn stops(&self) -> Result<Vec<IntentId>, Refusal> {
         self.workspace.column("SELECT intent FROM fleet_members WHERE fleet = ? AND stop_asked", [self.id])
     }
 
     /// From now until [`Members::settle`], the intent is owed its final checks, by the next fleet if this one dies.
-    pub fn unsettle(&self, intent: &str, session: &str) -> Result<(), Refusal> {
+    pub fn unsettle(&self, intent: &IntentId, session: &SessionId) -> Result<(), Refusal> {
         let sql = "INSERT OR REPLACE INTO unsettled_intents (intent, session) VALUES (?, ?)";
-        self.workspace.execute(sql, [intent, session]).map(drop)
+        self.workspace.execute(sql, (intent, session)).map(drop)
     }
 
-    pub fn settle(&self, intent: &str) -> Result<(), Refusal> {
+    pub fn settle(&self, intent: &IntentId) -> Result<(), Refusal> {
         let sql = "DELETE FROM unsettled_intents WHERE intent = ?";
         self.workspace.execute(sql, [intent]).map(drop)
     }
@@ -120,7 +125,7 @@ fn lock_name(fleet: i64) -> String {
 }
 
 /// A member's intent, and its session, persona, state and step.
-type Member = (String, (String, String, State, String));
+type Member = (IntentId, (SessionId, String, State, String));
 
 pub(super) fn of(workspace: &Workspace, fleet: i64) -> Result<Vec<Member>, Refusal> {
     let sql = "SELECT intent, session, persona, state, step FROM fleet_members WHERE fleet = ? ORDER BY rowid";
@@ -128,13 +133,13 @@ pub(super) fn of(workspace: &Workspace, fleet: i64) -> Result<Vec<Member>, Refus
     Ok(rows.map(|(intent, session, persona, state, step)| (intent, (session, persona, state, step))).collect())
 }
 
-pub(super) fn ask_to_stop(db: &Connection, session: &str) -> rusqlite::Result<()> {
+pub(super) fn ask_to_stop(db: &Connection, session: &SessionId) -> rusqlite::Result<()> {
     db.execute("UPDATE fleet_members SET stop_asked = 1 WHERE session = ?", [session]).map(drop)
 }
 
 /// Gives `session` what was said to the member for `intent` before it had a conversation.
-fn pass_on_words(db: &Connection, fleet: i64, intent: &str, session: &str) -> rusqlite::Result<()> {
+fn pass_on_words(db: &Connection, fleet: i64, intent: &IntentId, session: &SessionId) -> rusqlite::Result<()> {
     let mut query = db.prepare_cached("SELECT session FROM fleet_members WHERE fleet = ? AND intent = ?")?;
-    let earlier: Option<String> = query.query_row((fleet, intent), |row| row.get(0)).optional()?;
+    let earlier: Option<SessionId> = query.query_row((fleet, intent), |row| row.get(0)).optional()?;
     earlier.map_or(Ok(()), |earlier| inbox::pass_on(db, &earlier, session))
 }

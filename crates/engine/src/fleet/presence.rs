@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use bailiwick_ids::SessionId;
 use bailiwick_text as text;
 use rusqlite::params;
 
@@ -59,7 +60,7 @@ pub(crate) fn flags_in_use(session: &Session) -> Result<Flags, Refusal> {
     Ok(own.unwrap_or_else(|| locked(session.state::<Mutex<Flags>>()).clone()))
 }
 
-pub(crate) fn ask_to_stop(workspace: &Workspace, session: &str) -> Result<(), Refusal> {
+pub(crate) fn ask_to_stop(workspace: &Workspace, session: &SessionId) -> Result<(), Refusal> {
     Ok(workspace.store.write(|transaction| {
         transaction.execute("UPDATE agents SET stop_asked = 1 WHERE session = ? AND state <> 'idle'", [session])?;
         members::ask_to_stop(transaction, session)
@@ -67,13 +68,13 @@ pub(crate) fn ask_to_stop(workspace: &Workspace, session: &str) -> Result<(), Re
 }
 
 /// Those that the session's agent was last given.
-pub fn flags_of(workspace: &Workspace, session: &str) -> Result<Option<Flags>, Refusal> {
+pub fn flags_of(workspace: &Workspace, session: &SessionId) -> Result<Option<Flags>, Refusal> {
     Ok(workspace.rows("SELECT model, base_url, max_cost FROM agents WHERE session = ?", [session])?.pop())
 }
 
 /// The session, persona, state and step of each agent that some process is driving.
-pub(super) fn live(workspace: &Workspace) -> Result<Vec<(String, String, State, String)>, Refusal> {
-    let mut agents: Vec<(String, _, _, _)> =
+pub(super) fn live(workspace: &Workspace) -> Result<Vec<(SessionId, String, State, String)>, Refusal> {
+    let mut agents: Vec<(SessionId, _, _, _)> =
         workspace.rows("SELECT session, persona, state, step FROM agents WHERE state IS NOT NULL", [])?;
     agents.retain(|(session, ..)| running::is_running(workspace, session));
     Ok(agents)
@@ -88,19 +89,19 @@ pub(crate) fn running_agents(workspace: &Workspace) -> Result<Vec<Running>, Refu
     Ok(agents)
 }
 
-pub(super) fn is_waiting(workspace: &Workspace, session: &str) -> Result<bool, Refusal> {
+pub(super) fn is_waiting(workspace: &Workspace, session: &SessionId) -> Result<bool, Refusal> {
     workspace.exists("SELECT 1 FROM agents WHERE session = ? AND state = 'waiting'", [session])
 }
 
 /// US dollars that `session` and the agents below it have ever spent, where prices are known.
-pub fn cost_with_descendants(workspace: &Workspace, session: &str) -> Result<Option<f64>, Refusal> {
+pub fn cost_with_descendants(workspace: &Workspace, session: &SessionId) -> Result<Option<f64>, Refusal> {
     let family = serde_json::json!(role::family(workspace, session)?).to_string();
     let sql = "SELECT sum(cost) FROM agents WHERE session IN (SELECT value FROM json_each(?))";
     Ok(workspace.column::<Option<f64>>(sql, [family])?.pop().flatten())
 }
 
 /// The same for the whole conversation that `session` is part of.
-pub fn conversation_cost(workspace: &Workspace, session: &str) -> Result<Option<f64>, Refusal> {
+pub fn conversation_cost(workspace: &Workspace, session: &SessionId) -> Result<Option<f64>, Refusal> {
     match role::origin(workspace, session)?.1 {
         // A session with no agent, such as a script's, may spawn for ever, and is no conversation.
         Some(parent) if flags_of(workspace, &parent)?.is_some() => conversation_cost(workspace, &parent),

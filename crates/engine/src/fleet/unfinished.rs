@@ -1,5 +1,6 @@
 //! Other intents' unfinished changes. In a shared tree they can fail a check, and they are not this agent's to fix.
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Status};
 use bailiwick_text as text;
 use serde::Serialize;
@@ -18,7 +19,7 @@ const LISTED_FILES: usize = 8;
 
 #[derive(Serialize)]
 struct Unfinished {
-    intent: String,
+    intent: IntentId,
     /// A live session has it, so waiting can help.
     at_work: bool,
     /// The failure names one of its files.
@@ -50,7 +51,7 @@ pub(crate) fn explain(call: &Call, line: &str, mut failure: Refusal) -> Refusal 
 }
 
 /// The other intents that a live session has and that have changes, each with whether its agent waits too.
-pub(crate) fn others_at_work(session: &Session) -> Result<Vec<(String, bool)>, Refusal> {
+pub(crate) fn others_at_work(session: &Session) -> Result<Vec<(IntentId, bool)>, Refusal> {
     let (workspace, own) = (session.workspace(), handshake::state(session)?.intent);
     let mut others = Vec::new();
     for (intent, session) in claims::claimants(workspace)? {
@@ -86,7 +87,7 @@ fn suspects(session: &Session, line: &str, output: &str) -> Result<Vec<Unfinishe
 }
 
 /// Changes that cancel out are none.
-pub fn has_changes_under(workspace: &Workspace, intent: &str) -> Result<bool, Refusal> {
+pub fn has_changes_under(workspace: &Workspace, intent: &IntentId) -> Result<bool, Refusal> {
     let work = bailiwick_ledger::Selection { unconfirmed: true, ..bailiwick_ledger::Selection::intent(intent) };
     // Only a change can have lost its saved content.
     Ok(workspace.ledger().diff(&work).map_or(true, |files| !files.is_empty()))
@@ -98,7 +99,7 @@ fn was_left_midway(workspace: &Workspace, intent: &Intent) -> Result<bool, Refus
 }
 
 /// Newest first, and without those whose changes were undone.
-fn files_changed_under(workspace: &Workspace, intent: &str) -> Result<Vec<String>, Refusal> {
+fn files_changed_under(workspace: &Workspace, intent: &IntentId) -> Result<Vec<String>, Refusal> {
     let paths = workspace.ledger().changes().paths_of_intent(intent)?;
     Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
 }

@@ -1,5 +1,6 @@
 //! Finding conversations by anything that was said in them.
 
+use bailiwick_ids::SessionId;
 use bailiwick_text as text;
 
 use crate::base::outcome::Refusal;
@@ -29,7 +30,7 @@ pub(super) fn words(query: &str) -> Vec<String> {
 }
 
 /// The newest sessions with a message that holds all of `words`, each with an excerpt. The last may be unfinished.
-pub(super) fn sessions(workspace: &Workspace, words: &[String]) -> Result<Vec<(String, String)>, Refusal> {
+pub(super) fn sessions(workspace: &Workspace, words: &[String]) -> Result<Vec<(SessionId, String)>, Refusal> {
     let is_prefix = words.last().is_some_and(|word| word.len() >= LEAST_PREFIX);
     let query = format!("\"{}\"{}", words.join("\" \""), if is_prefix { "*" } else { "" });
     let hits = conversations::matching(workspace, &query, NEWEST_HITS, SESSIONS)?.into_iter();

@@ -79,7 +79,7 @@ fn ready_to_commit<'a>(workspace: &Workspace, intents: &'a [Intent]) -> Result<V
         return Ok(done);
     }
     let author = |path: &PathBuf| workspace.ledger().changes().last_intent_at(path).ok()?;
-    let authors: HashSet<String> = git::changed_files(workspace.root()).iter().filter_map(author).collect();
+    let authors: HashSet<_> = git::changed_files(workspace.root()).iter().filter_map(author).collect();
     done.retain(|intent| authors.contains(&intent.id));
     Ok(done)
 }

@@ -197,7 +197,7 @@ impl Index {
         let texts = texts.take(40).map(|(index, _)| (*index, excerpt(&self.items[*index])));
         // Titles still answer when the store does not.
         let sessions = full_text::sessions(workspace, &words).unwrap_or_default().into_iter();
-        texts.chain(sessions.filter_map(|(id, excerpt)| Some((*self.sessions.get(&id)?, excerpt)))).collect()
+        texts.chain(sessions.filter_map(|(id, excerpt)| Some((*self.sessions.get(&*id)?, excerpt)))).collect()
     }
 
     fn of(mut items: Vec<Item>, workspace: Option<Arc<Workspace>>, problems: Vec<String>) -> Self {

@@ -96,7 +96,7 @@ pub fn form_for(session: &Session, invocation: &mut Invocation) -> Option<Vec<Fi
     let is_given = |name: &&str| !args[*name].is_null();
     if command.works_on_an_intent && !["intent", "session", "path"].iter().any(is_given) {
         match handshake::intent(session) {
-            Ok(Some(intent)) => args["intent"] = intent.id.into(),
+            Ok(Some(intent)) => args["intent"] = json!(intent.id),
             _ => {
                 fields.sort_by_key(|field| field.name != "intent");
                 return Some(fields);
@@ -127,7 +127,7 @@ pub fn fields(session: &Session, command: &Command, args: &Value) -> Vec<Field> 
         };
         if field.takes_an_intent(command) {
             let intents = intents::all(session.workspace()).unwrap_or_default();
-            field.choices = intents.into_iter().rev().map(|intent| intent.id).collect();
+            field.choices = intents.into_iter().rev().map(|intent| intent.id.to_string()).collect();
         } else if name == "provider" {
             field.choices = providers::named().map(|provider| provider.id.to_owned()).collect();
         } else if name == "agent" {
@@ -143,7 +143,7 @@ pub fn fields(session: &Session, command: &Command, args: &Value) -> Vec<Field> 
             let found = definitions.find(typed.rsplit(' ').next().unwrap_or(typed)).ok().flatten();
             field.hint = found.and_then(|prompt| prompt.argument_hint.clone()).unwrap_or(field.hint);
         } else if name == "session" {
-            field.choices = vec![session.conversation_id().to_owned()];
+            field.choices = vec![session.conversation_id().to_string()];
         }
         field
     });
@@ -173,7 +173,7 @@ fn arguments(session: &Session, command: &Command, mut rest: &str) -> Value {
     if let Some(index) = open.iter().position(|field| field.takes_an_intent(command))
         && let Ok(intent) = intents::find(session.workspace(), first)
     {
-        args[open.remove(index).name] = intent.id.into();
+        args[open.remove(index).name] = json!(intent.id);
         rest = after.trim_start();
     }
     open.retain(|field| !field.is_switch);

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_text as text;
 use rusqlite::{Connection, Params, Row, params};
 use schemars::JsonSchema;
@@ -119,8 +120,8 @@ pub struct Answer {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Approval {
     pub id: i64,
-    pub session: String,
-    pub intent: Option<String>,
+    pub session: SessionId,
+    pub intent: Option<IntentId>,
     pub asked_at: String,
     pub question: Question,
     pub answer: Option<Answer>,
@@ -132,14 +133,14 @@ pub struct Approval {
 }
 
 /// Gets a yes to `question`, or gives a `rejected` refusal with the person's reason.
-pub(crate) fn ask(session: &Session, intent: Option<&str>, question: &Question) -> Result<Answer, Refusal> {
+pub(crate) fn ask(session: &Session, intent: Option<&IntentId>, question: &Question) -> Result<Answer, Refusal> {
     ask_until(session, intent, question, &|| session.is_interrupted())
 }
 
 /// As [`ask`], giving up when `stop` turns true.
 pub(crate) fn ask_until(
     session: &Session,
-    intent: Option<&str>,
+    intent: Option<&IntentId>,
     question: &Question,
     stop: &dyn Fn() -> bool,
 ) -> Result<Answer, Refusal> {
@@ -175,7 +176,7 @@ pub(crate) fn ask_until(
 
 fn answer_without_asking(
     session: &Session,
-    intent: Option<&str>,
+    intent: Option<&IntentId>,
     question: &Question,
 ) -> Result<Option<(Verdict, String)>, Refusal> {
     let sql = "SELECT id FROM approvals WHERE topic = ? AND verdict IN ('intent', 'always')
@@ -278,7 +279,7 @@ fn settle(connection: &Connection, id: i64, answer: &Answer, by: &str) -> rusqli
         == 1)
 }
 
-fn unattended(intent: Option<&str>, question: &Question, is_external: bool) -> Refusal {
+fn unattended(intent: Option<&IntentId>, question: &Question, is_external: bool) -> Refusal {
     let next = match (question.risk, intent) {
         _ if is_external => format!("Ask the person to open {WHERE_TO_ANSWER} in another terminal, then try again."),
         (Risk::Ordinary | Risk::FirstScope, _) => "Stop, and say that this needs --yes or a terminal.".to_owned(),
@@ -286,7 +287,7 @@ fn unattended(intent: Option<&str>, question: &Question, is_external: bool) -> R
         (Risk::Widening | Risk::Outside, intent) => format!(
             "Do what the scope allows, and say what else is needed: the person can run \
              `bailiwick intent edit {} --add-scope GLOB`.",
-            intent.unwrap_or("ID")
+            intent.map_or("ID", |id| id)
         ),
     };
     let what = format!("Nobody is there to approve: {}. That was not done.", question.title);
@@ -332,7 +333,7 @@ pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
 }
 
 /// Every intent that something was asked under.
-pub(super) fn intents(workspace: &Workspace) -> Result<Vec<String>, Refusal> {
+pub(super) fn intents(workspace: &Workspace) -> Result<Vec<IntentId>, Refusal> {
     workspace.column("SELECT DISTINCT intent FROM approvals WHERE intent IS NOT NULL", [])
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_store::Lock;
 use bailiwick_text as text;
 
@@ -13,7 +14,7 @@ use crate::workspace::Workspace;
 
 /// The sole right to work on an intent, until it is dropped.
 pub struct Claim {
-    intent: String,
+    intent: IntentId,
     _lock: Lock,
 }
 
@@ -25,20 +26,20 @@ struct Claiming {
 }
 
 /// Nothing if a live session has the intent.
-pub fn try_claim(workspace: &Workspace, intent: &str) -> Result<Option<Claim>, Refusal> {
+pub fn try_claim(workspace: &Workspace, intent: &IntentId) -> Result<Option<Claim>, Refusal> {
     Ok(workspace.store.try_lock(&lock_name(intent))?.map(|lock| Claim { intent: intent.to_owned(), _lock: lock }))
 }
 
 /// Each claimed intent, with its live session.
-pub fn claimants(workspace: &Workspace) -> Result<Vec<(String, String)>, Refusal> {
-    let mut claims: Vec<(String, String)> = workspace.rows("SELECT intent, session FROM claims", [])?;
+pub fn claimants(workspace: &Workspace) -> Result<Vec<(IntentId, SessionId)>, Refusal> {
+    let mut claims: Vec<(IntentId, SessionId)> = workspace.rows("SELECT intent, session FROM claims", [])?;
     claims.retain(|(intent, _)| workspace.store.is_locked(&lock_name(intent)));
     Ok(claims)
 }
 
 /// The conversation that left the intent unfinished, if it is free to go on.
-pub fn conversation_to_take_over(workspace: &Workspace, intent: &str) -> Result<Option<String>, Refusal> {
-    let Some(session) = workspace.column::<String>("SELECT session FROM claims WHERE intent = ?", [intent])?.pop()
+pub fn conversation_to_take_over(workspace: &Workspace, intent: &IntentId) -> Result<Option<SessionId>, Refusal> {
+    let Some(session) = workspace.column::<SessionId>("SELECT session FROM claims WHERE intent = ?", [intent])?.pop()
     else {
         return Ok(None);
     };
@@ -55,7 +56,7 @@ pub fn start_claiming(session: &Session) {
 pub fn hold(session: &Session, claim: Claim) -> Result<(), Refusal> {
     release(session)?;
     let sql = "INSERT OR REPLACE INTO claims (intent, session) VALUES (?, ?)";
-    session.workspace().execute(sql, [&claim.intent, session.id()])?;
+    session.workspace().execute(sql, (&claim.intent, session.id()))?;
     *locked(&session.state::<Claiming>().claim) = Some(claim);
     Ok(())
 }
@@ -68,11 +69,11 @@ pub fn release(session: &Session) -> Result<(), Refusal> {
 }
 
 /// An agent that cannot complete an intent, as a reviewer or another's helper, claims none.
-pub(crate) fn claim(session: &Session, intent: &str) -> Result<(), Refusal> {
+pub(crate) fn claim(session: &Session, intent: &IntentId) -> Result<(), Refusal> {
     let claiming = session.state::<Claiming>();
     if !claiming.claims_intents.load(Ordering::Relaxed)
         || !role::may_call(session, tools::COMPLETE_INTENT)
-        || locked(&claiming.claim).as_ref().is_some_and(|claim| claim.intent == intent)
+        || locked(&claiming.claim).as_ref().is_some_and(|claim| claim.intent == *intent)
     {
         return Ok(());
     }
@@ -86,6 +87,6 @@ pub(crate) fn claim(session: &Session, intent: &str) -> Result<(), Refusal> {
     Err(Refusal::new(Code::Rejected, what, next).without_lesson())
 }
 
-fn lock_name(intent: &str) -> String {
+fn lock_name(intent: &IntentId) -> String {
     format!("intent {intent}")
 }

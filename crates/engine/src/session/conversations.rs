@@ -1,6 +1,7 @@
 //! The tables `conversations` and `messages`, and `message_words`, the index for searching them. A set-up and a
 //! message's body are JSON that the agent crate gives its meaning.
 
+use bailiwick_ids::SessionId;
 use bailiwick_text as text;
 use rusqlite::Connection;
 use serde::Serialize;
@@ -24,7 +25,7 @@ pub enum Origin<'a> {
 
 #[derive(Debug, Serialize)]
 pub struct Listed {
-    pub id: String,
+    pub id: SessionId,
     pub title: String,
     pub updated_at: String,
 }
@@ -32,11 +33,11 @@ pub struct Listed {
 /// A message's id, turn, time, the prompt that it was typed as, and its body.
 pub type Stored = (i64, i64, i64, Option<String>, Vec<u8>);
 
-pub fn exists(workspace: &Workspace, session: &str) -> Result<bool, Refusal> {
+pub fn exists(workspace: &Workspace, session: &SessionId) -> Result<bool, Refusal> {
     Ok(workspace.store.read(|db| exists_in(db, session))?)
 }
 
-pub(super) fn exists_in(db: &Connection, session: &str) -> rusqlite::Result<bool> {
+pub(super) fn exists_in(db: &Connection, session: &SessionId) -> rusqlite::Result<bool> {
     db.prepare_cached("SELECT 1 FROM conversations WHERE session = ?")?.exists([session])
 }
 
@@ -46,7 +47,7 @@ pub fn list(workspace: &Workspace) -> Result<Vec<Listed>, Refusal> {
     Ok(all.map(|(id, title, at)| Listed { id, title, updated_at: text::moment(at) }).collect())
 }
 
-pub fn setup(workspace: &Workspace, session: &str) -> Result<Option<String>, Refusal> {
+pub fn setup(workspace: &Workspace, session: &SessionId) -> Result<Option<String>, Refusal> {
     Ok(workspace.column("SELECT setup FROM conversations WHERE session = ?", [session])?.pop())
 }
 
@@ -95,7 +96,7 @@ pub fn current_bodies(session: &Session) -> Result<Vec<Vec<u8>>, Refusal> {
 /// The newest `limit` messages whose ids lie strictly between `after` and `before`, newest first.
 pub fn between(
     workspace: &Workspace,
-    session: &str,
+    session: &SessionId,
     (after, before): (i64, i64),
     with_meta: bool,
     limit: usize,
@@ -110,7 +111,7 @@ pub fn last_turn(session: &Session) -> Result<i64, Refusal> {
     session.workspace().number("SELECT max(turn) FROM messages WHERE session = ?", [session.id()])
 }
 
-pub fn count_rewound(workspace: &Workspace, session: &str) -> Result<i64, Refusal> {
+pub fn count_rewound(workspace: &Workspace, session: &SessionId) -> Result<i64, Refusal> {
     workspace.number("SELECT count(*) FROM messages WHERE session = ? AND rewound", [session])
 }
 
@@ -120,26 +121,26 @@ pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
 }
 
 /// The session of each message after `id`.
-pub fn sessions_after(workspace: &Workspace, id: i64) -> Result<Vec<String>, Refusal> {
+pub fn sessions_after(workspace: &Workspace, id: i64) -> Result<Vec<SessionId>, Refusal> {
     workspace.column("SELECT session FROM messages WHERE id > ?", [id])
 }
 
 /// Its title, its model, and when it was last added to.
-pub fn find(workspace: &Workspace, session: &str) -> Result<Option<(String, String, i64)>, Refusal> {
+pub fn find(workspace: &Workspace, session: &SessionId) -> Result<Option<(String, String, i64)>, Refusal> {
     let sql =
         "SELECT title, iif(json_valid(setup), setup ->> 'model', ''), updated_at FROM conversations WHERE session = ?";
     Ok(workspace.rows(sql, [session])?.pop())
 }
 
 /// The session, title and time of each that was added to after `ms`, newest first.
-pub(crate) fn since(workspace: &Workspace, ms: i64) -> Result<Vec<(String, String, i64)>, Refusal> {
+pub(crate) fn since(workspace: &Workspace, ms: i64) -> Result<Vec<(SessionId, String, i64)>, Refusal> {
     workspace.rows("SELECT session, title, updated_at FROM conversations WHERE updated_at > ? ORDER BY 3 DESC", [ms])
 }
 
 /// Prompts stay in the store of the checkout where they were typed.
 pub(crate) fn prompt(
     workspace: &Workspace,
-    session: Option<&str>,
+    session: Option<&SessionId>,
     turn: Option<i64>,
 ) -> Result<Option<String>, Refusal> {
     let sql = "SELECT prompt FROM messages WHERE session = ? AND turn = ? AND prompt IS NOT NULL LIMIT 1";
@@ -147,12 +148,12 @@ pub(crate) fn prompt(
 }
 
 /// Each turn that the conversation still has, with what the person typed.
-pub fn turns(workspace: &Workspace, session: &str) -> Result<Vec<(i64, String)>, Refusal> {
+pub fn turns(workspace: &Workspace, session: &SessionId) -> Result<Vec<(i64, String)>, Refusal> {
     let sql = "SELECT turn, prompt FROM messages WHERE session = ? AND prompt IS NOT NULL AND NOT rewound ORDER BY id";
     workspace.rows(sql, [session])
 }
 
-pub(crate) fn rewind(workspace: &Workspace, session: &str, turn: i64) -> Result<(), Refusal> {
+pub(crate) fn rewind(workspace: &Workspace, session: &SessionId, turn: i64) -> Result<(), Refusal> {
     Ok(workspace.store.write(|db| {
         db.execute("UPDATE messages SET rewound = 1 WHERE session = ? AND turn >= ?", (session, turn))?;
         // The model no longer remembers what it read in those turns.
@@ -174,7 +175,7 @@ pub(crate) fn matching(
     query: &str,
     hits: usize,
     count: usize,
-) -> Result<Vec<(String, Option<String>)>, Refusal> {
+) -> Result<Vec<(SessionId, Option<String>)>, Refusal> {
     let sql = "SELECT session, (SELECT body ->> 'text' FROM messages WHERE id = newest) FROM (
                    SELECT session, max(id) AS newest FROM messages WHERE id IN (
                        SELECT rowid FROM message_words WHERE message_words MATCH ? ORDER BY rowid DESC LIMIT ?

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Status};
 use bailiwick_text as text;
 
@@ -40,11 +41,11 @@ struct Progress {
     /// It runs the checks of an intent that is done already.
     is_rechecking: AtomicBool,
     /// The intent that its model last completed; empty if none.
-    completed: Mutex<String>,
+    completed: Mutex<IntentId>,
 }
 
 pub(crate) struct IntentState {
-    pub intent: Option<String>,
+    pub intent: Option<IntentId>,
     pub binding: Binding,
     /// Checks given for this session, beside its intent's.
     pub checks: Vec<String>,
@@ -100,7 +101,7 @@ pub fn set_checks(session: &Session, checks: &[String]) -> Result<(), Refusal> {
 pub fn begin_task(session: &Session) -> Result<(), Refusal> {
     match (open_intent(session)?, state(session)?.binding) {
         (Some(_), Binding::Pinned) => Ok(()),
-        (intent, _) => bind(session, intent.map(|intent| intent.id).as_deref(), Binding::Open),
+        (intent, _) => bind(session, intent.map(|intent| intent.id).as_ref(), Binding::Open),
     }
 }
 
@@ -153,32 +154,32 @@ pub(crate) fn take_up(session: &Session, mut intent: Intent, binding: Binding) -
     role::bounded(session, intent)
 }
 
-pub(crate) fn bind(session: &Session, intent: Option<&str>, binding: Binding) -> Result<(), Refusal> {
+pub(crate) fn bind(session: &Session, intent: Option<&IntentId>, binding: Binding) -> Result<(), Refusal> {
     sessions::bind(session.workspace(), session.conversation_id(), intent, binding.into())
 }
 
 /// A model that finds more to do may go back to the intent that it has itself just completed.
-pub(crate) fn may_reopen(session: &Session, id: &str) -> bool {
+pub(crate) fn may_reopen(session: &Session, id: &IntentId) -> bool {
     let is_done = || intents::find(session.workspace(), id).is_ok_and(|intent| intent.status == Status::Done);
     has_completed(session, id) && is_done()
 }
 
-fn reopenable(session: &Session) -> Option<String> {
+fn reopenable(session: &Session) -> Option<IntentId> {
     let id = locked(&session.state::<Progress>().completed).clone();
     (!id.is_empty() && may_reopen(session, &id)).then_some(id)
 }
 
 /// Whether it was this session's model that last completed the intent `id`.
-pub fn has_completed(session: &Session, id: &str) -> bool {
-    *locked(&session.state::<Progress>().completed) == id
+pub fn has_completed(session: &Session, id: &IntentId) -> bool {
+    *locked(&session.state::<Progress>().completed) == *id
 }
 
-pub(crate) fn note_completed(session: &Session, id: &str) {
+pub(crate) fn note_completed(session: &Session, id: &IntentId) {
     *locked(&session.state::<Progress>().completed) = id.to_owned();
 }
 
 /// Pins the session to an intent that is done, with the scope that it had, so that its checks can run again.
-pub(crate) fn pin_for_recheck(session: &Session, id: &str) -> Result<(), Refusal> {
+pub(crate) fn pin_for_recheck(session: &Session, id: &IntentId) -> Result<(), Refusal> {
     session.state::<Progress>().is_rechecking.store(true, Ordering::Relaxed);
     bind(session, Some(id), Binding::Pinned)
 }

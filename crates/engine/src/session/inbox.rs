@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bailiwick_ids::SessionId;
 use bailiwick_text as text;
 use rusqlite::Connection;
 
@@ -36,11 +37,11 @@ impl Mail {
 #[derive(Clone)]
 pub struct Inbox {
     workspace: Arc<Workspace>,
-    session: String,
+    session: SessionId,
 }
 
 impl Inbox {
-    pub fn new(workspace: &Arc<Workspace>, session: &str) -> Self {
+    pub fn new(workspace: &Arc<Workspace>, session: &SessionId) -> Self {
         Self { workspace: Arc::clone(workspace), session: session.to_owned() }
     }
 
@@ -89,7 +90,7 @@ impl Inbox {
     pub fn unbegun(workspace: &Workspace) -> Result<Vec<Listed>, Refusal> {
         let sql = "SELECT session, text, min(id) FROM steering WHERE kind <> 'note' GROUP BY session";
         let mut found = Vec::new();
-        for (id, words, _) in workspace.rows::<(String, String, i64)>(sql, [])? {
+        for (id, words, _) in workspace.rows::<(SessionId, String, i64)>(sql, [])? {
             if !conversations::exists(workspace, &id)? {
                 found.extend(sessions::created_at(workspace, &id)?.map(|at| (at, id, text::one_line(&words, 100))));
             }
@@ -123,13 +124,13 @@ pub fn has_words(session: &Session) -> bool {
 }
 
 /// Gives `to` what was said to `from`, unless that has a conversation by now.
-pub(crate) fn pass_on(db: &Connection, from: &str, to: &str) -> rusqlite::Result<()> {
+pub(crate) fn pass_on(db: &Connection, from: &SessionId, to: &SessionId) -> rusqlite::Result<()> {
     let sql = "UPDATE steering SET session = ? WHERE session = ? AND NOT ?";
     db.prepare_cached(sql)?.execute((to, from, conversations::exists_in(db, from)?)).map(drop)
 }
 
 /// False, with nothing stored, if `limit` messages wait for the agent already.
-pub(crate) fn steer(workspace: &Workspace, session: &str, words: &str, limit: usize) -> Result<bool, Refusal> {
+pub(crate) fn steer(workspace: &Workspace, session: &SessionId, words: &str, limit: usize) -> Result<bool, Refusal> {
     let sql = "INSERT INTO steering (session, text)
                SELECT ?1, ?2 WHERE (SELECT count(*) FROM steering WHERE session = ?1) < ?3";
     let stored = workspace.execute(sql, (session, words, limit))?;

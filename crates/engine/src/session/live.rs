@@ -8,6 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
+use bailiwick_ids::SessionId;
 use bailiwick_store::Hash;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -95,7 +96,7 @@ pub fn stop_following(workspace: &Workspace) {
 }
 
 /// `None` unless the session was at work when last heard of. A killed one leaves its last words.
-pub fn partial_output(workspace: &Workspace, session: &str) -> Option<PartialOutput> {
+pub fn partial_output(workspace: &Workspace, session: &SessionId) -> Option<PartialOutput> {
     let bytes = fs::read(file_of(workspace, session)).ok()?;
     let (content, mut unsettled) = (String::from_utf8_lossy(&bytes), PartialOutput::default());
     let marks = content.bytes().filter(|byte| is_mark(*byte));
@@ -110,17 +111,17 @@ pub fn partial_output(workspace: &Workspace, session: &str) -> Option<PartialOut
 }
 
 /// The session that a file of the followed folder belongs to.
-pub fn session_of_file(file: &std::path::Path) -> Option<String> {
+pub fn session_of_file(file: &std::path::Path) -> Option<SessionId> {
     let bytes = fs::read(file).ok()?;
     let name = bytes.split(|byte| is_mark(*byte)).next().filter(|name| !name.is_empty())?;
-    String::from_utf8(name.to_vec()).ok()
+    String::from_utf8(name.to_vec()).ok().map(SessionId::from)
 }
 
 fn folder(workspace: &Workspace) -> PathBuf {
     workspace.store.dir().join("live")
 }
 
-fn file_of(workspace: &Workspace, session: &str) -> PathBuf {
+fn file_of(workspace: &Workspace, session: &SessionId) -> PathBuf {
     folder(workspace).join(Hash::of(session.as_bytes()).to_string())
 }
 

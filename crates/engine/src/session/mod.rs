@@ -22,6 +22,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use bailiwick_ids::SessionId;
 use bailiwick_intent::Intent;
 use bailiwick_ledger::Author;
 use bailiwick_text as text;
@@ -77,9 +78,9 @@ impl Default for Frontend {
 
 pub struct Session {
     workspace: Arc<Workspace>,
-    id: String,
+    id: SessionId,
     /// The session whose intent this one shares: itself, unless it is a companion.
-    conversation_id: String,
+    conversation_id: SessionId,
     /// Nobody named it, so no later call can come back to it.
     pub(crate) is_anonymous: bool,
     pub(crate) frontend: Frontend,
@@ -110,11 +111,11 @@ impl Session {
             let what = format!("\"{}\" cannot name a session.", text::one_line(name.unwrap_or_default(), 80));
             return Err(Refusal::error(what, format!("Use 1 to {MAX_NAME_BYTES} bytes, with no control characters.")));
         }
-        let id = name.map_or_else(Session::unused_id, str::to_owned);
+        let id = name.map_or_else(Session::unused_id, SessionId::from);
         Ok(Arc::new(Session { is_anonymous: name.is_none(), ..Self::new(workspace, id, frontend)? }))
     }
 
-    fn new(workspace: &Arc<Workspace>, id: String, frontend: Frontend) -> Result<Session, Refusal> {
+    fn new(workspace: &Arc<Workspace>, id: SessionId, frontend: Frontend) -> Result<Session, Refusal> {
         sessions::add(workspace, &id, results::newest_id(workspace)?)?;
         Ok(Session {
             workspace: Arc::clone(workspace),
@@ -131,15 +132,15 @@ impl Session {
         })
     }
 
-    pub fn unused_id() -> String {
-        format!("{:012x}", RandomState::new().hash_one(()) >> 16)
+    pub fn unused_id() -> SessionId {
+        format!("{:012x}", RandomState::new().hash_one(()) >> 16).into()
     }
 
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &SessionId {
         &self.id
     }
 
-    pub fn conversation_id(&self) -> &str {
+    pub fn conversation_id(&self) -> &SessionId {
         &self.conversation_id
     }
 
@@ -150,8 +151,8 @@ impl Session {
         Ok(Arc::new(Self { conversation_id: self.id.clone(), spawner: Mutex::new(spawner::of(self)), ..own }))
     }
 
-    pub fn companion_id(&self) -> String {
-        format!("{}+person", self.id)
+    pub fn companion_id(&self) -> SessionId {
+        format!("{}+person", self.id).into()
     }
 
     pub fn shared_workspace(&self) -> &Arc<Workspace> {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
+use bailiwick_ids::SessionId;
 use bailiwick_text as text;
 use rusqlite::{Params, params};
 use serde_json::Value;
@@ -22,7 +23,7 @@ const LINE_BYTES: usize = 300;
 
 pub(crate) fn store(
     workspace: &Workspace,
-    session: Option<&str>,
+    session: Option<&SessionId>,
     caller: &str,
     quiet: bool,
     result: &CommandResult,
@@ -157,7 +158,7 @@ fn log_failure(workspace: &Workspace, body: &str) -> Result<(), Refusal> {
 }
 
 /// The session's newest `count` results, oldest first.
-pub(crate) fn last_of(workspace: &Workspace, session: &str, count: usize) -> Result<Vec<CommandResult>, Refusal> {
+pub(crate) fn last_of(workspace: &Workspace, session: &SessionId, count: usize) -> Result<Vec<CommandResult>, Refusal> {
     let sql = "SELECT id, body FROM results WHERE session = ? ORDER BY id DESC LIMIT ?";
     Ok(newest(workspace, sql, (session, count))?.into_iter().map(|(_, result)| result).collect())
 }
@@ -177,5 +178,5 @@ pub(crate) fn by_the_person(workspace: &Workspace) -> Result<Vec<(String, String
 pub(crate) fn loaded_skills(session: &Session) -> Result<Vec<String>, Refusal> {
     let sql = "SELECT body ->> '$.data.skill' FROM results
                WHERE session = ? AND body ->> 'cmd' = ? AND body ->> '$.data.skill' NOTNULL GROUP BY 1 ORDER BY max(id) DESC";
-    session.workspace().column(sql, [session.id(), tools::SKILL])
+    session.workspace().column(sql, (session.id(), tools::SKILL))
 }

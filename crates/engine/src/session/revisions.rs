@@ -33,7 +33,7 @@ pub fn after(session: &Session, mark: i64) -> Result<Vec<Revision>, Refusal> {
     let (workspace, mut files) = (session.workspace(), BTreeMap::new());
     for Change { path, old, new, author, .. } in workspace.ledger().changes().after(mark)? {
         let is_small = old.iter().chain(&new).all(|state| state.size <= MAX_FILE_BYTES);
-        if is_small && author.is_some_and(|author| author.session == session.id()) {
+        if is_small && author.is_some_and(|author| author.session == *session.id()) {
             files.entry(path.into_os_string()).or_insert((old.map(|old| old.hash), None)).1 = new.map(|new| new.hash);
         }
     }

@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 
+use bailiwick_ids::SessionId;
 use bailiwick_intent::{Intent, Scope};
 use bailiwick_text as text;
 use rusqlite::params;
@@ -39,7 +40,7 @@ pub struct Role {
     pub is_users_own: bool,
     pub max_turns: Option<u32>,
     /// The session that spawned it.
-    pub parent: Option<String>,
+    pub parent: Option<SessionId>,
     /// It works under its parent's intent, which stays the parent's to finish.
     pub is_delegate: bool,
     pub(crate) depth: u32,
@@ -128,21 +129,24 @@ pub(crate) fn bounded(session: &Session, mut intent: Intent) -> Result<Intent, R
     Ok(intent)
 }
 
-pub(crate) fn stored(workspace: &Workspace, session: &str) -> Result<Option<Role>, Refusal> {
+pub(crate) fn stored(workspace: &Workspace, session: &SessionId) -> Result<Option<Role>, Refusal> {
     let json: Option<String> = workspace.column("SELECT role FROM roles WHERE session = ?", [session])?.pop();
     let damaged = |_| Refusal::error(format!("The role of session {session} cannot be read."), "Start a new one.");
     json.map(|json| serde_json::from_str(&json).map_err(damaged)).transpose()
 }
 
 /// A session and all the agents below it.
-pub fn family(workspace: &Workspace, session: &str) -> Result<Vec<String>, Refusal> {
+pub fn family(workspace: &Workspace, session: &SessionId) -> Result<Vec<SessionId>, Refusal> {
     let sql = "WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT session FROM roles, family WHERE parent = id)
                SELECT id FROM family";
     workspace.column(sql, [session])
 }
 
 /// A session's persona and the session that spawned it, where it has them.
-pub(crate) fn origin(workspace: &Workspace, session: &str) -> Result<(Option<String>, Option<String>), Refusal> {
+pub(crate) fn origin(
+    workspace: &Workspace,
+    session: &SessionId,
+) -> Result<(Option<String>, Option<SessionId>), Refusal> {
     let sql = "SELECT role ->> 'agent', parent FROM roles WHERE session = ?";
     Ok(workspace.rows(sql, [session])?.pop().unwrap_or_default())
 }

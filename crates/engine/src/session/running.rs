@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_text as text;
 use serde::Serialize;
 
@@ -12,19 +13,19 @@ use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Running {
-    pub session: String,
+    pub session: SessionId,
     /// Its persona, if it has one.
     pub agent: Option<String>,
     pub task: String,
-    pub intent: Option<String>,
-    pub parent: Option<String>,
+    pub intent: Option<IntentId>,
+    pub parent: Option<SessionId>,
     pub model: String,
     #[serde(skip)]
     pub updated_at: i64,
 }
 
 /// The name of the lock that a conversation's one driver holds.
-pub fn driver_lock(session: &str) -> String {
+pub fn driver_lock(session: &SessionId) -> String {
     format!("conversation {session}")
 }
 
@@ -35,25 +36,25 @@ impl Running {
 }
 
 /// The agent of `session`, whether or not it still runs.
-pub(crate) fn agent_of(workspace: &Workspace, session: &str) -> Result<Option<Running>, Refusal> {
+pub(crate) fn agent_of(workspace: &Workspace, session: &SessionId) -> Result<Option<Running>, Refusal> {
     let Some((task, model, updated_at)) = conversations::find(workspace, session)? else { return Ok(None) };
     let ((agent, parent), intent) = (role::origin(workspace, session)?, sessions::intent(workspace, session)?);
     Ok(Some(Running { session: session.to_owned(), agent, task, intent, parent, model, updated_at }))
 }
 
-pub fn is_running(workspace: &Workspace, session: &str) -> bool {
+pub fn is_running(workspace: &Workspace, session: &SessionId) -> bool {
     workspace.store.is_locked(&driver_lock(session))
 }
 
 /// The files that `session`, or any agent below it, has changed.
-pub(crate) fn changed_with_descendants(workspace: &Workspace, session: &str) -> Result<Vec<String>, Refusal> {
+pub(crate) fn changed_with_descendants(workspace: &Workspace, session: &SessionId) -> Result<Vec<String>, Refusal> {
     let changed = paths_changed_with_descendants(workspace, session, 0)?;
     Ok(changed.iter().map(|path| text::inert(&path.to_string_lossy(), 300)).collect())
 }
 
 pub fn paths_changed_with_descendants(
     workspace: &Workspace,
-    session: &str,
+    session: &SessionId,
     since_ms: i64,
 ) -> Result<BTreeSet<PathBuf>, Refusal> {
     let mut changed = BTreeSet::new();

@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use bailiwick_ids::SessionId;
 use bailiwick_store::Hash;
 use rusqlite::{Connection, params};
 
@@ -53,11 +54,11 @@ pub(crate) fn all(session: &Session, limit: usize) -> Result<Vec<(Vec<u8>, Hash)
     session.workspace().rows("SELECT path, hash FROM seen WHERE session = ? LIMIT ?", (session.id(), limit))
 }
 
-pub(crate) fn copy(db: &Connection, from: &str, to: &str) -> rusqlite::Result<()> {
+pub(crate) fn copy(db: &Connection, from: &SessionId, to: &SessionId) -> rusqlite::Result<()> {
     let sql = "INSERT OR IGNORE INTO seen (session, path, hash, is_unread) SELECT ?, path, hash, is_unread FROM seen WHERE session = ?";
     db.execute(sql, [to, from]).map(drop)
 }
 
-pub(crate) fn forget_all(db: &Connection, session: &str) -> rusqlite::Result<()> {
+pub(crate) fn forget_all(db: &Connection, session: &SessionId) -> rusqlite::Result<()> {
     db.execute("DELETE FROM seen WHERE session = ?", [session]).map(drop)
 }

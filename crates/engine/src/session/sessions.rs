@@ -1,64 +1,70 @@
 //! The `sessions` table: what of a session outlives its process.
 
+use bailiwick_ids::{IntentId, SessionId};
 use rusqlite::Connection;
 
 use crate::base::outcome::Refusal;
 use crate::workspace::Workspace;
 
 /// Does nothing for one that exists. A new one will hear only of results after `told_until`.
-pub(super) fn add(workspace: &Workspace, id: &str, told_until: i64) -> Result<(), Refusal> {
+pub(super) fn add(workspace: &Workspace, id: &SessionId, told_until: i64) -> Result<(), Refusal> {
     let sql = "INSERT OR IGNORE INTO sessions (id, created_at, told_until) VALUES (?, ?, ?)";
     workspace.execute(sql, (id, bailiwick_store::now_ms(), told_until)).map(drop)
 }
 
 /// `None` if there is no such session.
-pub fn created_at(workspace: &Workspace, id: &str) -> Result<Option<i64>, Refusal> {
+pub fn created_at(workspace: &Workspace, id: &SessionId) -> Result<Option<i64>, Refusal> {
     Ok(workspace.column("SELECT created_at FROM sessions WHERE id = ?", [id])?.pop())
 }
 
-pub fn intent(workspace: &Workspace, id: &str) -> Result<Option<String>, Refusal> {
+pub fn intent(workspace: &Workspace, id: &SessionId) -> Result<Option<IntentId>, Refusal> {
     Ok(handshake(workspace, id)?.0)
 }
 
 /// Every intent that some session has.
-pub(super) fn intents(workspace: &Workspace) -> Result<Vec<String>, Refusal> {
+pub(super) fn intents(workspace: &Workspace) -> Result<Vec<IntentId>, Refusal> {
     workspace.column("SELECT DISTINCT intent FROM sessions WHERE intent IS NOT NULL", [])
 }
 
 /// Its intent, its binding, and its checks as JSON.
-pub(super) fn handshake(workspace: &Workspace, id: &str) -> Result<(Option<String>, String, String), Refusal> {
+pub(super) fn handshake(workspace: &Workspace, id: &SessionId) -> Result<(Option<IntentId>, String, String), Refusal> {
     Ok(workspace.rows("SELECT intent, binding, checks FROM sessions WHERE id = ?", [id])?.pop().unwrap_or_default())
 }
 
-pub(super) fn bind(workspace: &Workspace, id: &str, intent: Option<&str>, binding: &str) -> Result<(), Refusal> {
+pub(super) fn bind(
+    workspace: &Workspace,
+    id: &SessionId,
+    intent: Option<&IntentId>,
+    binding: &str,
+) -> Result<(), Refusal> {
     workspace.execute("UPDATE sessions SET intent = ?, binding = ? WHERE id = ?", (intent, binding, id)).map(drop)
 }
 
-pub(super) fn set_checks(workspace: &Workspace, id: &str, json: &str) -> Result<(), Refusal> {
-    workspace.execute("UPDATE sessions SET checks = ? WHERE id = ?", [json, id]).map(drop)
+pub(super) fn set_checks(workspace: &Workspace, id: &SessionId, json: &str) -> Result<(), Refusal> {
+    workspace.execute("UPDATE sessions SET checks = ? WHERE id = ?", (json, id)).map(drop)
 }
 
 /// Only if `to` has no intent yet.
-pub(crate) fn copy_handshake(db: &Connection, from: &str, to: &str) -> rusqlite::Result<()> {
+pub(crate) fn copy_handshake(db: &Connection, from: &SessionId, to: &SessionId) -> rusqlite::Result<()> {
     let sql =
         "UPDATE sessions SET (intent, binding, checks) = (SELECT intent, binding, checks FROM sessions WHERE id = ?2)
                WHERE id = ?1 AND intent IS NULL";
     db.execute(sql, [to, from]).map(drop)
 }
 
-pub(super) fn told_until(workspace: &Workspace, id: &str) -> Result<Option<i64>, Refusal> {
+pub(super) fn told_until(workspace: &Workspace, id: &SessionId) -> Result<Option<i64>, Refusal> {
     Ok(workspace.column("SELECT told_until FROM sessions WHERE id = ?", [id])?.pop())
 }
 
-pub(super) fn set_told_until(workspace: &Workspace, id: &str, result: i64) -> Result<(), Refusal> {
+pub(super) fn set_told_until(workspace: &Workspace, id: &SessionId, result: i64) -> Result<(), Refusal> {
     workspace.execute("UPDATE sessions SET told_until = ? WHERE id = ?", (result, id)).map(drop)
 }
 
 /// The refusals that its agent has yet to get past, as JSON.
-pub fn refusals(workspace: &Workspace, id: &str) -> Result<String, Refusal> {
+pub fn refusals(workspace: &Workspace, id: &SessionId) -> Result<String, Refusal> {
     Ok(workspace.column("SELECT refusals FROM sessions WHERE id = ?", [id])?.pop().unwrap_or_default())
 }
 
-pub fn set_refusals(workspace: &Workspace, id: &str, json: &str) -> Result<(), Refusal> {
-    workspace.execute("UPDATE sessions SET refusals = ? WHERE id = ?", [json, id]).map(drop)
+pub fn set_refusals(workspace: &Workspace, id: &SessionId, json: &str) -> Result<(), Refusal> {
+    workspace.execute("UPDATE sessions SET refusals = ? WHERE id = ?", (json, id)).map(drop)
 }

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, IntentFile};
 use bailiwick_text as text;
 
@@ -21,7 +22,7 @@ const SEARCHED: &str = "searched references";
 const MAP: &str = "intent_map.md";
 const TRACE: &str = "agent_trace.jsonl";
 
-type Ids = BTreeSet<String>;
+type Ids = BTreeSet<IntentId>;
 
 /// Writes a new intent and gives it back. An empty id becomes the next free one.
 pub(crate) fn add_intent(workspace: &Workspace, mut intent: Intent, as_draft: bool) -> Result<Intent, Refusal> {
@@ -32,7 +33,7 @@ pub(crate) fn add_intent(workspace: &Workspace, mut intent: Intent, as_draft: bo
     let _only_editor = workspace.store.lock(FILE_NAME)?;
     let (all, used) = (intents::with_drafts(workspace)?, UsedIds::find(workspace)?);
     if intent.id.is_empty() {
-        intent.id = used.next(&all.iter().map(|intent| intent.id.as_str()).collect::<Vec<_>>());
+        intent.id = used.next(&all.iter().map(|intent| &*intent.id).collect::<Vec<_>>());
     } else if all.iter().any(|known| known.id.eq_ignore_ascii_case(&intent.id)) {
         let what = format!("There is already an intent {}.", text::one_line(&intent.id, 80));
         return Err(Refusal::error(what, "Choose another id, or leave it out."));
@@ -69,15 +70,15 @@ impl UsedIds {
     }
 
     /// The id after the highest that was ever used, in the series of the `present` intents.
-    pub fn next(&self, present: &[&str]) -> String {
+    pub fn next(&self, present: &[&str]) -> IntentId {
         let series = |id: &str| id.trim_end_matches(|character: char| character.is_ascii_digit()).to_lowercase();
         let wanted = series(&bailiwick_intent::next_id(present.iter().copied()));
-        let all = present.iter().copied().chain(self.0.iter().map(String::as_str));
+        let all = present.iter().copied().chain(self.0.iter().map(|id| &**id));
         bailiwick_intent::next_id(all.filter(|id| series(id) == wanted))
     }
 
     /// So that it stays used when its intent is deleted.
-    pub fn add(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
+    pub fn add(workspace: &Workspace, id: &IntentId) -> Result<(), Refusal> {
         workspace.execute("INSERT OR IGNORE INTO used_ids VALUES (?)", [id]).map(drop)
     }
 }
@@ -117,16 +118,16 @@ fn search_git(workspace: &Workspace, heads: impl Iterator<Item = String>) -> Res
 }
 
 /// Anywhere in a message, since a squash moves trailers into the body and indents them.
-fn in_trailers(messages: &str) -> impl Iterator<Item = String> {
-    messages.lines().filter_map(|line| Some(line.trim_start().strip_prefix("Intent:")?.trim().to_owned()))
+fn in_trailers(messages: &str) -> impl Iterator<Item = IntentId> {
+    messages.lines().filter_map(|line| Some(line.trim_start().strip_prefix("Intent:")?.trim().into()))
 }
 
-fn in_intent_file(bytes: &[u8]) -> Vec<String> {
+fn in_intent_file(bytes: &[u8]) -> Vec<IntentId> {
     IntentFile::parse(bytes).iter().flat_map(IntentFile::intents).map(|intent| intent.id.clone()).collect()
 }
 
-fn in_map(bytes: &[u8]) -> Vec<String> {
-    let id = |line: &str| Some(line.strip_prefix("## ")?.trim_end().trim_end_matches(" (continued)").to_owned());
+fn in_map(bytes: &[u8]) -> Vec<IntentId> {
+    let id = |line: &str| Some(line.strip_prefix("## ")?.trim_end().trim_end_matches(" (continued)").into());
     String::from_utf8_lossy(bytes).lines().filter_map(id).collect()
 }
 
@@ -135,7 +136,7 @@ fn in_trace(path: &Path) -> Ids {
     let Some(trace) = path.is_file().then(|| File::open(path).ok()).flatten() else { return Ids::new() };
     let id = |line: Vec<u8>| {
         let (_, value) = str::from_utf8(&line).ok()?.split_once(KEY)?;
-        serde_json::Deserializer::from_str(value).into_iter::<String>().next()?.ok()
+        serde_json::Deserializer::from_str(value).into_iter::<IntentId>().next()?.ok()
     };
     BufReader::with_capacity(1 << 16, trace).split(b'\n').map_while(Result::ok).filter_map(id).collect()
 }

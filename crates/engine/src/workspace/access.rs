@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Scope};
 use serde_json::json;
 
@@ -39,7 +40,12 @@ pub(crate) fn is_reachable(workspace: &Workspace, intent: &Intent, path: &Path, 
 }
 
 /// What `.intentignore` and the deny rules have against a change. Work under no intent has an empty id.
-pub(crate) fn check_intentignore(workspace: &Workspace, id: &str, relative: &Path, name: &str) -> Result<(), Refusal> {
+pub(crate) fn check_intentignore(
+    workspace: &Workspace,
+    id: &IntentId,
+    relative: &Path,
+    name: &str,
+) -> Result<(), Refusal> {
     let root = workspace.root();
     if let Some(rule) = workspace.permissions.last(root).unwritable.covering(&root.join(relative)) {
         return Err(rule.refusal(&format!("changing {name}")));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Edit, Intent, IntentFile, IntentIgnore, Problem, Scope, Status};
 use bailiwick_text as text;
 use serde_json::json;
@@ -136,7 +137,7 @@ pub(crate) fn edit(
     find(workspace, &intent.id)
 }
 
-pub(crate) fn set_status(workspace: &Workspace, id: &str, status: Status) -> Result<Intent, Refusal> {
+pub(crate) fn set_status(workspace: &Workspace, id: &IntentId, status: Status) -> Result<Intent, Refusal> {
     edit(workspace, id, |_| Ok(Edit { status: Some(status), ..Edit::default() }))
 }
 
@@ -149,12 +150,12 @@ pub(crate) fn widen_scope(workspace: &Workspace, id: &str, more: &[String]) -> R
     })
 }
 
-pub(crate) fn is_draft(workspace: &Workspace, id: &str) -> Result<bool, Refusal> {
+pub(crate) fn is_draft(workspace: &Workspace, id: &IntentId) -> Result<bool, Refusal> {
     Ok(workspace.intents.drafts.load(workspace)?.find(id).is_some())
 }
 
 /// Moves a draft to where intents are kept.
-pub(crate) fn publish_draft(workspace: &Workspace, id: &str) -> Result<(), Refusal> {
+pub(crate) fn publish_draft(workspace: &Workspace, id: &IntentId) -> Result<(), Refusal> {
     let _only_editor = workspace.store.lock(FILE_NAME)?;
     let Some(draft) = workspace.intents.drafts.load(workspace)?.find(id).cloned() else { return Ok(()) };
     let home = home_of_new_intents(workspace);
@@ -200,7 +201,7 @@ pub(crate) fn without_root(workspace: &Workspace, patterns: &[String]) -> Vec<St
     patterns.iter().map(|pattern| pattern.strip_prefix(&root).unwrap_or(pattern).into()).collect()
 }
 
-pub(crate) fn open_ids(workspace: &Workspace) -> Result<Vec<String>, Refusal> {
+pub(crate) fn open_ids(workspace: &Workspace) -> Result<Vec<IntentId>, Refusal> {
     Ok(all(workspace)?.into_iter().filter(|intent| intent.status.is_open()).map(|intent| intent.id).collect())
 }
 
@@ -214,6 +215,6 @@ pub(crate) fn describe_scope(scope: &Scope) -> String {
     if scope.patterns().is_empty() { "nothing".to_owned() } else { text::one_line(&scope.patterns().join(", "), 400) }
 }
 
-pub fn is_frozen(workspace: &Workspace, id: &str) -> Result<bool, Refusal> {
+pub fn is_frozen(workspace: &Workspace, id: &IntentId) -> Result<bool, Refusal> {
     Ok(ignore_rules(workspace)?.iter().any(|ignore| ignore.freezes(id).is_some()))
 }

@@ -3,7 +3,7 @@
 use axum::Json;
 use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
 use bailiwick_engine::session::{approvals, role};
-use bailiwick_engine::{Approval, Caller, Frontend};
+use bailiwick_engine::{Approval, Caller, Frontend, SessionId};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub struct Listing {
     #[serde(default)]
     history: usize,
     /// Of those that wait, only this conversation's and those of the agents that it has spawned
-    session: Option<String>,
+    session: Option<SessionId>,
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -8,7 +8,7 @@ use bailiwick_engine::call::Command;
 use bailiwick_engine::commands::{BUS, catalog};
 use bailiwick_engine::palette::Invocation;
 use bailiwick_engine::palette::phrase::{self, Field};
-use bailiwick_engine::{Approval, Caller, Choice, CommandResult, Frontend, Refusal, Session};
+use bailiwick_engine::{Approval, Caller, Choice, CommandResult, Frontend, Refusal, Session, SessionId};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,7 +32,7 @@ pub struct Execute {
     /// What was typed into the fields of a `form`
     fields: Option<BTreeMap<String, String>>,
     /// The conversation that the call is made in
-    session: Option<String>,
+    session: Option<SessionId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,7 +40,7 @@ pub struct Line {
     /// Such as /status
     command: String,
     /// The conversation that the call is made in
-    session: Option<String>,
+    session: Option<SessionId>,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -102,7 +102,7 @@ pub fn row(context: &Context, execute: Execute) -> Answer<Json<Executed>> {
     let workspace =
         found.as_ref().map_or(Ok(Arc::clone(&context.workspace)), |(_, root)| context.hub.workspace(root.to_str()))?;
     let conversation = conversation.filter(|_| Arc::ptr_eq(&workspace, &context.workspace));
-    let person = workspace.person(conversation.as_deref(), Frontend::default())?;
+    let person = workspace.person(conversation.as_ref(), Frontend::default())?;
     let (row, input) = (found.map(|(row, _)| row), input.as_deref().map(str::trim).filter(|input| !input.is_empty()));
     let mut invocation = match (spelt, row, input) {
         (Some(id), ..) => {
@@ -122,17 +122,17 @@ pub fn row(context: &Context, execute: Execute) -> Answer<Json<Executed>> {
         if !asked.is_empty() {
             return Ok(Json(unmade(invocation, asked)));
         }
-        return run(context, &workspace, &person, conversation.as_deref(), invocation).map(Json);
+        return run(context, &workspace, &person, conversation.as_ref(), invocation).map(Json);
     };
     for field in phrase::fields(&person, invocation.command, &invocation.args) {
         typed.get(&field.name).inspect(|typed| invocation.args[&field.name] = field.value(typed));
     }
     invocation.args.as_object_mut().into_iter().for_each(|args| args.retain(|_, value| !value.is_null()));
-    Ok(Json(directives::start(&context.hub, &workspace, conversation.as_deref(), invocation)?.rest(None)?.into()))
+    Ok(Json(directives::start(&context.hub, &workspace, conversation.as_ref(), invocation)?.rest(None)?.into()))
 }
 
 pub fn line(context: &Context, line: Line) -> Answer<Json<Executed>> {
-    let (workspace, conversation) = (&context.workspace, line.session.as_deref());
+    let (workspace, conversation) = (&context.workspace, line.session.as_ref());
     let person = workspace.person(conversation, Frontend::default())?;
     let executed = match understood(&person, line.command.trim()) {
         Ok(invocation) => run(context, workspace, &person, conversation, invocation)?,
@@ -146,7 +146,7 @@ fn run(
     context: &Context,
     workspace: &Arc<OpenWorkspace>,
     person: &Arc<Session>,
-    conversation: Option<&str>,
+    conversation: Option<&SessionId>,
     mut invocation: Invocation,
 ) -> Answer<Executed> {
     if invocation.asks.iter().any(|name| !invocation.args[*name].is_null()) {

@@ -4,7 +4,7 @@ use axum::Json;
 use bailiwick_agent::transcript::{self, Entry, Said};
 use bailiwick_engine::fleet::presence;
 use bailiwick_engine::session::{conversations, live};
-use bailiwick_engine::{Inbox, PartialOutput, subject};
+use bailiwick_engine::{Inbox, IntentId, PartialOutput, SessionId, subject};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,14 +28,14 @@ pub struct Sessions {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Listed {
-    id: String,
+    id: SessionId,
     title: String,
     updated_at: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Wanted {
-    id: String,
+    id: SessionId,
     /// Only entries with a higher id
     after: Option<i64>,
     /// Only entries with a lower id
@@ -48,7 +48,7 @@ pub struct Conversation {
     /// Null until something is stored
     title: Option<String>,
     model: Option<String>,
-    intent: Option<String>,
+    intent: Option<IntentId>,
     /// When it changes, entries that were read earlier may be gone
     rewound: i64,
     /// The newest 200 in the range, oldest first
@@ -98,13 +98,13 @@ struct ToolCall {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Typed {
-    session: String,
+    session: SessionId,
     keys: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Named {
-    session: String,
+    session: SessionId,
 }
 
 #[derive(Serialize, JsonSchema)]

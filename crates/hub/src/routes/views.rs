@@ -5,7 +5,7 @@ use bailiwick_engine::call::{Command, Kind, Surface};
 use bailiwick_engine::commands::{self, REVIEW, SKILLS, catalog};
 use bailiwick_engine::palette::Index;
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{guard_mode, guard_warning};
+use bailiwick_engine::{IntentId, guard_mode, guard_warning};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,12 +50,12 @@ pub struct Intents {
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Card {
-    id: String,
+    id: IntentId,
     name: String,
     status: String,
     scope: Vec<String>,
     checks: Vec<String>,
-    depends_on: Vec<String>,
+    depends_on: Vec<IntentId>,
     blocked_reason: Option<String>,
     /// How many files hold changes of its
     files: usize,

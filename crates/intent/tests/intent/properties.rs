@@ -65,7 +65,7 @@ fn action() -> impl Strategy<Value = Action> {
     let intent = (text(), option::of(text()), status.clone(), scope.clone(), [list(), list(), list(), list()])
         .prop_map(|(name, description, status, scope, [constraints, acceptance_criteria, checks, depends_on])| {
             Intent {
-                id: String::new(),
+                id: String::new().into(),
                 blocked_reason: description.clone(),
                 name,
                 description,
@@ -74,7 +74,7 @@ fn action() -> impl Strategy<Value = Action> {
                 constraints,
                 acceptance_criteria,
                 checks,
-                depends_on,
+                depends_on: depends_on.into_iter().map(Into::into).collect(),
             }
         });
     let reason = option::of(prop_oneof![text(), Just(String::new())]);
@@ -102,7 +102,7 @@ fn perform(bytes: &[u8], action: &Action) -> Vec<u8> {
     let mut model = file.intents().to_vec();
     let result = match action.clone() {
         Action::Add(intent) => {
-            model.push(Intent { id: next_id(model.iter().map(|intent| intent.id.as_str())), ..intent });
+            model.push(Intent { id: next_id(model.iter().map(|intent| &*intent.id)), ..intent });
             file.add(model.last().unwrap())
         }
         _ if model.is_empty() => return bytes.to_vec(),

@@ -34,7 +34,7 @@ fn every_field_is_read_however_the_file_was_saved() {
         constraints: strings(&["Rate limit: 60", "No secrets"]),
         acceptance_criteria: strings(&["It works"]),
         checks: strings(&["true", "cargo test"]),
-        depends_on: strings(&["1", "two"]),
+        depends_on: vec!["1".into(), "two".into()],
         blocked_reason: Some("Waiting".into()),
     }];
     for save in SAVINGS {
@@ -121,7 +121,7 @@ fn excess_is_refused() {
 #[test]
 fn an_id_is_found_in_another_case_only_if_that_is_unambiguous() {
     let file = file("[{id: INT-1}, {id: ab}, {id: AB}]");
-    let found = ["int-1", "AB", "ab", "Ab", "INT"].map(|id| file.find(id).map(|intent| intent.id.as_str()));
+    let found = ["int-1", "AB", "ab", "Ab", "INT"].map(|id| file.find(id).map(|intent| &*intent.id));
     assert_eq!(found, [Some("INT-1"), Some("AB"), Some("ab"), None, None]);
 }
 

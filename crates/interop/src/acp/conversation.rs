@@ -52,7 +52,7 @@ impl Conversation {
     }
 
     pub fn id(&self) -> SessionId {
-        SessionId::new(self.runner.session.id())
+        SessionId::new(self.runner.session.id().to_string())
     }
 
     /// Answers once the history has been sent. An answer fails only when the editor is gone.

@@ -94,7 +94,7 @@ impl Server {
         let workspace = open_workspace(folder, self.dirs.clone()).map_err(failure)?;
         if let Some(id) = known {
             let was_open = self.conversations().remove(id).is_some();
-            if !was_open && !conversations::exists(&workspace, &id.0).map_err(failure)? {
+            if !was_open && !conversations::exists(&workspace, &id.0.to_string().into()).map_err(failure)? {
                 return Err(unknown(id));
             }
         }

@@ -61,7 +61,7 @@ struct Running {
 impl Updates {
     pub fn new(editor: Editor, session: &Arc<Session>) -> Result<Self, Error> {
         let person = session.companion(Frontend::default()).map_err(failure)?;
-        let parties = Parties { id: SessionId::new(session.id()), agent: Arc::downgrade(session), person };
+        let parties = Parties { id: SessionId::new(session.id().to_string()), agent: Arc::downgrade(session), person };
         let serial = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
         Ok(Self { editor, parties, serial, running: None, asking: HashMap::new(), is_replaying: false })
     }

@@ -1,6 +1,7 @@
 //! Committing to a branch that is not checked out, and the `intent_branches` table, which says whose each one is.
 
 use bailiwick_git::{Git, Head};
+use bailiwick_ids::IntentId;
 
 use super::{CommitOptions, Committer, cause, interrupted};
 use crate::tables::query;
@@ -63,11 +64,11 @@ impl Committer<'_> {
 
 impl Ledger {
     /// Each intent with the branch that it was last committed to, if that was not checked out. Git may no longer have it.
-    pub fn branches(&self) -> Result<Vec<(String, String)>> {
+    pub fn branches(&self) -> Result<Vec<(IntentId, String)>> {
         query(&self.store, "SELECT intent, branch FROM intent_branches", [], |row| row.try_into())
     }
 
-    pub fn branch_of(&self, intent: &str) -> Result<Option<String>> {
+    pub fn branch_of(&self, intent: &IntentId) -> Result<Option<String>> {
         Ok(self.branches()?.into_iter().find(|(known, _)| known == intent).map(|(_, branch)| branch))
     }
 

@@ -49,8 +49,10 @@ impl<'a> Hooks<'a> {
             ("GIT_PREFIX", "".into()),
             ("GIT_EXEC_PATH", programs.clone()),
         ];
-        let purpose =
-            Purpose { intent: committer.intents.first().copied().unwrap_or_default().into(), view: "commit".into() };
+        let purpose = Purpose {
+            intent: committer.intents.first().map(|&intent| intent.clone()).unwrap_or_default(),
+            view: "commit".into(),
+        };
         let options = ViewOptions {
             purpose: &purpose,
             contents: Contents::Tree(planned),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Entries, Git, Head};
+use bailiwick_ids::IntentId;
 
 use super::work::Work;
 use crate::delta::Recall;
@@ -107,7 +108,7 @@ impl<'a> Layer<'a> {
     }
 
     /// Adds the intents' trace records and their sections of the map to `paths`, which name those files.
-    pub fn add_records(&self, paths: &[PathBuf], intents: &[&str]) -> Result<()> {
+    pub fn add_records(&self, paths: &[PathBuf], intents: &[&IntentId]) -> Result<()> {
         self.check_out(paths)?;
         let mut written = Vec::new();
         for path in paths {
@@ -115,7 +116,7 @@ impl<'a> Layer<'a> {
             let Some(live) = self.ledger.read_record(name)? else { continue };
             let base =
                 disk::open_regular(&self.git.dir, path)?.and_then(|_| std::fs::read(self.git.dir.join(path)).ok());
-            let add = |base: Option<Vec<u8>>, intent: &&str| {
+            let add = |base: Option<Vec<u8>>, intent: &&IntentId| {
                 Ok::<_, Error>(Some(match name {
                     TRACE => self.ledger.trace_with(base.as_deref().unwrap_or_default(), &live, intent),
                     MAP => self.ledger.map_with(base.as_deref(), intent)?,

@@ -24,6 +24,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Difference, Entries, Git, Head, Tree, differing};
+use bailiwick_ids::IntentId;
 pub use branches::Branch;
 use hooks::Hooks;
 use index::Intended;
@@ -57,7 +58,7 @@ pub struct CommitOptions<'a> {
     /// Checks have passed on the tree of `approved`, so its parent must be the same too.
     pub is_checked: bool,
     /// Further intents whose work goes along.
-    pub with_intents: &'a [String],
+    pub with_intents: &'a [IntentId],
     /// Files and folders that go along whole, as the checkout has them.
     pub with_paths: &'a [PathBuf],
     /// Another branch than the one that is checked out.
@@ -112,7 +113,7 @@ struct Committer<'a> {
     ledger: &'a Ledger,
     selection: &'a Selection,
     /// The selection's own, and then those that go along.
-    intents: Vec<&'a str>,
+    intents: Vec<&'a IntentId>,
     options: CommitOptions<'a>,
     real: Git,
     git_dir: PathBuf,
@@ -167,7 +168,7 @@ impl<'a> Committer<'a> {
         };
         check_at_rest(&git_dir)?;
         let (real, prefix) = (Git::new(git::top(&ledger.root)).hiding(options.hidden), git::prefix(&ledger.root));
-        let intents = selection.intent.iter().chain(options.with_intents).map(String::as_str).collect();
+        let intents = selection.intent.iter().chain(options.with_intents).collect();
         let checked_out = head_of(&real)?;
         let branch = options.branch.filter(|branch| Some(&branch.name) != checked_out.branch.as_ref());
         let head = branch.map_or(Ok(checked_out.clone()), |branch| branch.head(&real, checked_out))?;

@@ -178,7 +178,7 @@ impl Committer<'_> {
     }
 
     fn selections(&self) -> impl Iterator<Item = Selection> {
-        self.intents.iter().map(|&intent| Selection { intent: Some(intent.into()), ..self.selection.clone() })
+        self.intents.iter().map(|&intent| Selection { intent: Some(intent.clone()), ..self.selection.clone() })
     }
 
     fn works(&self, newest_edit: i64) -> Result<Vec<Work>> {

@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Difference, Git, path_list};
+use bailiwick_ids::IntentId;
 use serde::{Deserialize, Serialize};
 
 use super::index::Intended;
@@ -38,7 +39,7 @@ pub struct SyncConflict {
     pub path: PathBuf,
     /// In the new file, from 1. `None` where the conflict is about the whole file.
     pub line: Option<usize>,
-    pub intents: BTreeSet<String>,
+    pub intents: BTreeSet<IntentId>,
     /// Some of it is no intent's.
     pub is_persons: bool,
     pub ours: String,
@@ -157,7 +158,7 @@ impl Committer<'_> {
         let mut steps: Vec<Step> = steps.into_values().filter(|step| step.old != step.new).collect();
         steps.sort_by_key(|step| step.new.is_some());
         let displaced: Vec<_> = displaced.iter().map(|(path, state)| (path.as_path(), *state)).collect();
-        self.ledger.kept_files().add("sync", None, Kept::BACKUP, &displaced)?;
+        self.ledger.kept_files().add(&"sync".into(), None, Kept::BACKUP, &displaced)?;
         let (survey, mut records) = (Survey::new(self.ledger), Vec::new());
         for (from, ours, to, new) in
             renames.iter().filter(|(from, ..)| self.ledger.changes().newest_at(from).is_ok_and(|it| it.is_some()))
@@ -309,12 +310,10 @@ impl Committer<'_> {
         let state = ours;
         let describe = |lines: &[usize], line: Option<usize>, [ours, theirs]: [&[u8]; 2]| {
             let owner = |&line: &usize| blame.as_ref().and_then(|it| it.change_of(it.lines.get(line)?)?.intent.clone());
-            let mut owners: Vec<Option<String>> = lines.iter().map(owner).collect();
+            let mut owners: Vec<Option<IntentId>> = lines.iter().map(owner).collect();
             if owners.is_empty() {
                 let last = ledger.changes().newest_at(&file.from).ok().flatten();
-                owners.push(
-                    last.filter(|row| row.change.new == state).and_then(|row| row.change.intent().map(str::to_owned)),
-                );
+                owners.push(last.filter(|row| row.change.new == state).and_then(|row| row.change.intent().cloned()));
             }
             let [ours, theirs] = [ours, theirs].map(|text| String::from_utf8_lossy(text).into_owned());
             let (is_persons, intents) = (owners.contains(&None), owners.into_iter().flatten().collect());

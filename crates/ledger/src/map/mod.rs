@@ -10,6 +10,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 
 pub(crate) use self::notes::mark_listed;
@@ -58,7 +59,7 @@ impl Ledger {
     }
 
     /// `base` with the section of `intent` brought up to date.
-    pub(crate) fn map_with(&self, base: Option<&[u8]>, intent: &str) -> Result<Vec<u8>> {
+    pub(crate) fn map_with(&self, base: Option<&[u8]>, intent: &IntentId) -> Result<Vec<u8>> {
         Ok(edited(base, &Sections::from([(heading(intent), items(&self.notes_of(intent, false)?))])))
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
+use bailiwick_ids::IntentId;
 use rusqlite::params;
 use strum::{AsRefStr, EnumString, VariantArray};
 
@@ -56,18 +57,18 @@ impl Ledger {
     }
 
     /// Those with notes that the map lacks, or else `all` that have any.
-    pub(super) fn intents_to_list(&self, all: bool) -> Result<BTreeSet<String>> {
+    pub(super) fn intents_to_list(&self, all: bool) -> Result<BTreeSet<IntentId>> {
         let sql = if all { "SELECT intent FROM map_notes" } else { "SELECT intent FROM map_notes WHERE listed = 0" };
         Ok(column(&self.store, sql, [])?.into_iter().collect())
     }
 
-    pub(super) fn notes_of(&self, intent: &str, only_new: bool) -> Result<Notes> {
+    pub(super) fn notes_of(&self, intent: &IntentId, only_new: bool) -> Result<Notes> {
         let new = "intent = ?1 AND path IN (SELECT path FROM map_notes WHERE listed = 0 AND +intent = ?1)";
         self.notes(if only_new { new } else { "intent = ?" }, [intent])
     }
 
     /// For each intent, how many of its files have changes in effect, and how many were undone.
-    pub fn file_counts(&self) -> Result<HashMap<String, (usize, usize)>> {
+    pub fn file_counts(&self) -> Result<HashMap<IntentId, (usize, usize)>> {
         let sql = "SELECT intent, sum(note <> 'undone'), sum(note = 'undone') FROM intent_files GROUP BY intent";
         Ok(query(&self.store, sql, [], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?.into_iter().collect())
     }
@@ -86,8 +87,8 @@ impl Ledger {
     }
 
     /// The intents whose notes on the file may be outdated. An intent's further edits in place outdate nothing.
-    fn affected_by(&self, Row { file, change, .. }: &Row) -> Result<Vec<String>> {
-        let mut intents: Vec<String> = Vec::new();
+    fn affected_by(&self, Row { file, change, .. }: &Row) -> Result<Vec<IntentId>> {
+        let mut intents: Vec<IntentId> = Vec::new();
         let is_in_place = change.is_in_place();
         if !is_in_place {
             intents = column(&self.store, "SELECT intent FROM map_notes WHERE file = ?", [file])?;
@@ -103,7 +104,7 @@ impl Ledger {
         Ok(intents)
     }
 
-    fn derive(&self, intent: &str, file: i64) -> Result<Vec<(PathBuf, Note)>> {
+    fn derive(&self, intent: &IntentId, file: i64) -> Result<Vec<(PathBuf, Note)>> {
         let reversals = self.changes().reversals(file)?;
         let undone: BTreeMap<i64, bool> = reversals.iter().flat_map(|row| reversed_by(&row.change)).collect();
         let mut edits = self.changes().edits_by(file, intent)?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bailiwick_ids::IntentId;
 use strum::VariantArray;
 
 use super::notes::{Note, Notes};
@@ -18,7 +19,7 @@ type Items = BTreeMap<Vec<u8>, Note>;
 pub(super) type Sections = BTreeMap<Vec<u8>, Items>;
 type Lines = Vec<Vec<u8>>;
 
-pub(super) fn heading(intent: &str) -> Vec<u8> {
+pub(super) fn heading(intent: &IntentId) -> Vec<u8> {
     format!("## {}", intent.replace(char::is_control, " ")).into_bytes()
 }
 

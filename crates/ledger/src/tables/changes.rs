@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_store::{Hash, Store};
 use rusqlite::types::Value;
 use rusqlite::{Connection, Params, params, params_from_iter};
@@ -84,7 +85,7 @@ impl Changes<'_> {
     }
 
     /// Each of `intents` that has changes, with the number of its newest.
-    pub fn newest_ids(self, intents: &[String]) -> Result<Vec<(String, i64)>> {
+    pub fn newest_ids(self, intents: &[IntentId]) -> Result<Vec<(IntentId, i64)>> {
         let sql = "SELECT * FROM (SELECT value, (SELECT max(id) FROM changes WHERE intent = value) AS newest
                    FROM json_each(?)) WHERE newest NOTNULL";
         query(self.0, sql, [serde_json::json!(intents).to_string()], |row| row.try_into())
@@ -103,11 +104,11 @@ impl Changes<'_> {
     }
 
     /// An intent's last `count` changes, newest first.
-    pub fn recent(self, intent: &str, count: usize) -> Result<Vec<Change>> {
+    pub fn recent(self, intent: &IntentId, count: usize) -> Result<Vec<Change>> {
         self.rows("intent = ? ORDER BY id DESC LIMIT ?", (intent, count)).map(bare)
     }
 
-    pub fn exist(self, intent: &str) -> Result<bool> {
+    pub fn exist(self, intent: &IntentId) -> Result<bool> {
         Ok(!self.recent(intent, 1)?.is_empty())
     }
 
@@ -120,39 +121,39 @@ impl Changes<'_> {
     }
 
     /// The paths that a session changed at or after `since_ms`, sorted, with both ends of a rename.
-    pub fn paths_of_session(self, session: &str, since_ms: i64) -> Result<Vec<PathBuf>> {
+    pub fn paths_of_session(self, session: &SessionId, since_ms: i64) -> Result<Vec<PathBuf>> {
         let sql = "SELECT path FROM changes WHERE session = ?1 AND at >= ?2 UNION \
                    SELECT moved_from FROM changes WHERE session = ?1 AND at >= ?2 AND moved_from IS NOT NULL";
         self.paths(sql, (session, since_ms))
     }
 
     /// Newest first, and without those whose changes were undone.
-    pub fn paths_of_intent(self, intent: &str) -> Result<Vec<PathBuf>> {
+    pub fn paths_of_intent(self, intent: &IntentId) -> Result<Vec<PathBuf>> {
         let sql = "SELECT path FROM (SELECT path, kind, max(id) AS newest FROM changes WHERE intent = ? GROUP BY path)
                    WHERE kind <> 'undo' ORDER BY newest DESC LIMIT 1000";
         self.paths(sql, [intent])
     }
 
     /// Each path that an intent has changed, with the last such intent and its time.
-    pub fn last_intents(self) -> Result<Vec<(PathBuf, String, i64)>> {
+    pub fn last_intents(self) -> Result<Vec<(PathBuf, IntentId, i64)>> {
         let sql = "SELECT path, intent, max(at) FROM changes WHERE intent IS NOT NULL GROUP BY path";
         query(self.0, sql, [], |row| Ok((path(row.get(0)?), row.get(1)?, row.get(2)?)))
     }
 
     /// The intent of the newest change to the file at `path`.
-    pub fn last_intent_at(self, path: &Path) -> Result<Option<String>> {
+    pub fn last_intent_at(self, path: &Path) -> Result<Option<IntentId>> {
         let sql = "SELECT intent FROM changes WHERE id IN (SELECT newest FROM files WHERE path = ?) AND intent NOTNULL";
         Ok(column(self.0, sql, [bytes(path)])?.into_iter().next())
     }
 
     /// Who changed files after `since_ms`, the latest first, each with those files' names and commas between them.
-    pub fn paths_by_intent(self, since_ms: i64) -> Result<Vec<(Option<String>, String)>> {
+    pub fn paths_by_intent(self, since_ms: i64) -> Result<Vec<(Option<IntentId>, String)>> {
         let sql = "SELECT intent, group_concat(DISTINCT CAST(path AS TEXT)) FROM changes
                    WHERE at > ? AND kind <> 'found' GROUP BY intent ORDER BY max(at) DESC";
         query(self.0, sql, [since_ms], |row| row.try_into())
     }
 
-    pub fn intents(self) -> Result<Vec<String>> {
+    pub fn intents(self) -> Result<Vec<IntentId>> {
         column(self.0, "SELECT DISTINCT intent FROM changes WHERE intent IS NOT NULL", [])
     }
 
@@ -186,7 +187,7 @@ impl Changes<'_> {
         self.rows("file = ? AND id <= ? ORDER BY id", [file, newest])
     }
 
-    pub(crate) fn edits_by(self, file: i64, intent: &str) -> Result<Vec<Row>> {
+    pub(crate) fn edits_by(self, file: i64, intent: &IntentId) -> Result<Vec<Row>> {
         self.rows("file = ? AND intent = ? AND kind = 'edit' ORDER BY id", (file, intent))
     }
 
@@ -255,7 +256,7 @@ impl Changes<'_> {
     }
 
     /// Whether at most `count` changes of the file follow `since`, and all are edits of `intent`.
-    pub(crate) fn are_own_since(self, file: i64, since: i64, intent: Option<&str>, count: usize) -> Result<bool> {
+    pub(crate) fn are_own_since(self, file: i64, since: i64, intent: Option<&IntentId>, count: usize) -> Result<bool> {
         let sql = "SELECT kind = 'edit' AND intent IS ?3 FROM changes WHERE file = ?1 AND id > ?2 ORDER BY id LIMIT ?4";
         let own: Vec<bool> = column(self.0, sql, (file, since, intent, count + 1))?;
         Ok(own.len() <= count && own.into_iter().all(|own| own))
@@ -267,7 +268,7 @@ impl Changes<'_> {
     }
 
     /// Both sides of the intent's changes, and the latest version of their files.
-    pub(crate) fn contents_of(self, intent: &str) -> Result<Vec<Hash>> {
+    pub(crate) fn contents_of(self, intent: &IntentId) -> Result<Vec<Hash>> {
         let sql = "SELECT old_hash, new_hash, hash FROM changes JOIN files ON files.id = file WHERE intent = ?";
         let hashes: Vec<[Option<Hash>; 3]> =
             query(self.0, sql, [intent], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?;
@@ -320,10 +321,10 @@ fn condition(selection: &Selection, moved: &[i64]) -> (String, Vec<Value>) {
         values.extend(given);
     };
     if let Some(intent) = &selection.intent {
-        require(" AND intent = ?", vec![intent.clone().into()]);
+        require(" AND intent = ?", vec![intent.to_string().into()]);
     }
     if let Some(session) = &selection.session {
-        require(" AND session = ?", vec![session.clone().into()]);
+        require(" AND session = ?", vec![session.to_string().into()]);
     }
     if let Some(turns) = &selection.turns {
         require(" AND turn BETWEEN ? AND ?", vec![(*turns.start()).into(), (*turns.end()).into()]);

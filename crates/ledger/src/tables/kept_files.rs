@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_store::{Hash, Store, now_ms};
 use rusqlite::{Params, params};
 
@@ -26,7 +27,13 @@ impl Kept {
 pub struct KeptFiles<'a>(pub(crate) &'a Store);
 
 impl KeptFiles<'_> {
-    pub fn add(&self, session: &str, intent: Option<&str>, why: &str, files: &[(&Path, State)]) -> Result<()> {
+    pub fn add(
+        &self,
+        session: &SessionId,
+        intent: Option<&IntentId>,
+        why: &str,
+        files: &[(&Path, State)],
+    ) -> Result<()> {
         let sql = "INSERT INTO kept_files (path, why, session, intent, at, hash, mode, size)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         Ok(self.0.write(|db| {
@@ -51,7 +58,7 @@ impl KeptFiles<'_> {
     }
 
     /// Under `intent`, or by `session` before it had one.
-    pub fn set_aside(&self, intent: &str, session: &str) -> Result<Vec<Kept>> {
+    pub fn set_aside(&self, intent: &IntentId, session: &SessionId) -> Result<Vec<Kept>> {
         let clause = "why = ? AND (intent = ? OR intent IS NULL AND session = ?) ORDER BY id DESC";
         self.select(clause, (Kept::SET_ASIDE, intent, session))
     }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
+use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 use rustix::fs::OFlags;
 
@@ -106,8 +107,8 @@ impl Ledger {
     }
 
     /// `base` with the live trace's records of `intent` added, in the live order, so that the two end up equal.
-    pub(crate) fn trace_with<'a>(&self, base: &'a [u8], live: &'a [u8], intent: &str) -> Vec<u8> {
-        let key = format!(r#""{}":{{"intent_id":{}"#, super::VENDOR, serde_json::Value::from(intent));
+    pub(crate) fn trace_with<'a>(&self, base: &'a [u8], live: &'a [u8], intent: &IntentId) -> Vec<u8> {
+        let key = format!(r#""{}":{{"intent_id":{}"#, super::VENDOR, serde_json::Value::from(&**intent));
         let finder = memchr::memmem::Finder::new(&key);
         let [base, live] = [base, live].map(split_lines);
         let in_base: HashSet<&[u8]> = base.iter().map(|line| line.trim_ascii_end()).collect();

@@ -43,7 +43,7 @@ impl Ledger {
             |Traced { entry, .. }| {
                 let covers =
                     |path: &PathBuf| entry.moved_from.iter().chain([&entry.path]).any(|name| name.starts_with(path));
-                if selection.matches(entry.intent.as_deref(), entry.session.as_deref(), entry.turn)
+                if selection.matches(entry.intent.as_ref(), entry.session.as_ref(), entry.turn)
                     && selection.path.as_ref().is_none_or(covers)
                 {
                     entries.push(entry);
@@ -150,10 +150,10 @@ fn files_of(record: &Value, prefix: &Path) -> Vec<Traced> {
                 moved_from: text(ours, &["moved_from"]).map(local),
                 added: number(ours, &["lines_added"]).unwrap_or_else(|| ranges.iter().map(|range| range.lines).sum()),
                 removed: number(ours, &["lines_removed"]).unwrap_or(0),
-                intent: intent_of(record, conversation).map(str::to_owned),
+                intent: intent_of(record, conversation).map(Into::into),
                 session: text(ours, &["session"])
                     .or_else(|| text(conversation, &["url", "session_id"]))
-                    .map(str::to_owned),
+                    .map(Into::into),
                 turn: ours["turn"].as_i64(),
                 unconfirmed: ours["unconfirmed"] == true,
                 model: text(&conversation["contributor"], &model_keys)

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Git, Status};
 use bailiwick_guard::{Mount, is_within};
+use bailiwick_ids::IntentId;
 use bailiwick_store::now_ms;
 
 pub use self::pool::Purpose;
@@ -34,7 +35,7 @@ const LESSONS: &str = "AGENT.md";
 #[derive(Clone, Copy)]
 pub enum Contents<'a> {
     /// The checkout, less the uncommitted changes of these intents.
-    Without(&'a [String]),
+    Without(&'a [IntentId]),
     /// A tree that git has stored.
     Tree(&'a str),
 }

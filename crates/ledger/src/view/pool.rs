@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use bailiwick_ids::IntentId;
 use bailiwick_store::{Lock, create_private_dir};
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +26,7 @@ const IN_USE: &str = "in-use";
 /// Whom a view serves. What was built in it is kept for the same purpose alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Purpose {
-    pub intent: String,
+    pub intent: IntentId,
     /// `own`, `base` or `commit`.
     pub view: String,
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use bailiwick_git::{self as git, Head};
+use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 
 use super::pool::Held;
@@ -15,9 +16,9 @@ use crate::{Author, Kind, Ledger, Result, Selection, State};
 #[derive(Default)]
 pub struct Without {
     /// The intents that have uncommitted changes, each with those files.
-    pub intents: BTreeMap<String, BTreeSet<PathBuf>>,
+    pub intents: BTreeMap<IntentId, BTreeSet<PathBuf>>,
     /// Those of them of which some lines stay, because work that stays builds on them.
-    pub needed: BTreeSet<String>,
+    pub needed: BTreeSet<IntentId>,
     /// When the first of the changes was made.
     pub(super) since: Option<i64>,
     /// From the top of the repository.
@@ -29,7 +30,7 @@ impl Without {
         self.files.iter().map(|(path, state)| (path.clone(), state.map_or(Held::Absent, Held::Saved))).collect()
     }
 
-    fn note(&mut self, intent: &str, path: PathBuf, at: i64) {
+    fn note(&mut self, intent: &IntentId, path: PathBuf, at: i64) {
         self.intents.entry(intent.to_owned()).or_default().insert(path);
         self.since = Some(self.since.map_or(at, |since| since.min(at)));
     }
@@ -48,19 +49,19 @@ impl Ledger {
     }
 
     /// Whether any of `intents` has changed a file since, or begun to.
-    pub fn have_written_since(&self, intents: &[String], moment: &Moment) -> Result<bool> {
+    pub fn have_written_since(&self, intents: &[IntentId], moment: &Moment) -> Result<bool> {
         let is_new = |lease: &leases::Held| !moment.leases.contains(&(lease.path.clone(), lease.at));
         Ok(self.leases_of(intents)?.iter().any(is_new)
             || self.changes().after(moment.newest)?.iter().any(|change| is_by(intents, change.author.as_ref())))
     }
 
     /// False if it is known that none of `intents` has an uncommitted change. It starts no program.
-    pub fn may_have_work(&self, intents: &[String]) -> Result<bool> {
+    pub fn may_have_work(&self, intents: &[IntentId]) -> Result<bool> {
         Ok(!intents.is_empty()
             && (!self.leases_of(intents)?.is_empty() || !self.unsettled(intents, &Head::of(&self.root))?.is_empty()))
     }
 
-    pub fn without(&self, intents: &[String]) -> Result<Without> {
+    pub fn without(&self, intents: &[IntentId]) -> Result<Without> {
         self.recover()?;
         // A lease that ends after this is a change by the time that those are read.
         let (leased, survey) = (self.leases_of(intents)?, Survey::new(self));
@@ -77,7 +78,7 @@ impl Ledger {
         }
         let prefix = git::prefix(&self.root);
         for lease in &leased {
-            without.note(lease.author.intent.as_deref().unwrap_or_default(), lease.path.clone(), lease.at);
+            without.note(&lease.author.intent.clone().unwrap_or_default(), lease.path.clone(), lease.at);
             match works.iter().find(|work| work.weave.current().path == lease.path) {
                 Some(work) => drop(without.files.insert(prefix.join(&lease.path), work.weave.current().state)),
                 None => unknown.push(lease),
@@ -101,9 +102,7 @@ impl Ledger {
                 let change = &weave.row_of(part).change;
                 restless.extend(change.intent());
                 authors.extend(change.intent().filter(|_| change.kind == Kind::Edit).map(|intent| (intent, change.at)));
-                without
-                    .needed
-                    .extend(change.intent().filter(|_| on && switches[part] && weave.is_hunk(part)).map(str::to_owned));
+                without.needed.extend(change.intent().filter(|_| on && switches[part] && weave.is_hunk(part)).cloned());
             }
             let version = if parts.is_empty() { now.clone() } else { weave.version(self, &switches)? };
             if version != now {
@@ -117,7 +116,7 @@ impl Ledger {
             }
         }
         // Without the mark, the next look only takes as long again.
-        let settled: Vec<_> = unsettled.iter().filter(|(intent, _)| !restless.contains(intent.as_str())).collect();
+        let settled: Vec<_> = unsettled.iter().filter(|(intent, _)| !restless.contains(intent)).collect();
         if !settled.is_empty() {
             let _ = self
                 .store
@@ -127,7 +126,7 @@ impl Ledger {
     }
 
     /// A file that one of them is writing counts as it was before.
-    fn histories(&self, survey: &Survey, intents: &[(String, i64)], leased: &[leases::Held]) -> Result<Vec<History>> {
+    fn histories(&self, survey: &Survey, intents: &[(IntentId, i64)], leased: &[leases::Held]) -> Result<Vec<History>> {
         let (mut files, mut histories) = (BTreeMap::new(), Vec::new());
         for (intent, _) in intents {
             files.extend(survey.files(&Selection::intent(intent))?.into_iter().map(|newest| (newest.file, newest)));
@@ -147,12 +146,12 @@ impl Ledger {
         Ok(histories)
     }
 
-    fn leases_of(&self, intents: &[String]) -> Result<Vec<leases::Held>> {
+    fn leases_of(&self, intents: &[IntentId]) -> Result<Vec<leases::Held>> {
         Ok(leases::all(&self.store)?.into_iter().filter(|lease| is_by(intents, Some(&lease.author))).collect())
     }
 
     /// Those of `intents` that have changes which are not known to be in HEAD, each with the mark that would say they are.
-    fn unsettled(&self, intents: &[String], head: &Head) -> Result<Vec<(String, i64)>> {
+    fn unsettled(&self, intents: &[IntentId], head: &Head) -> Result<Vec<(IntentId, i64)>> {
         let mut unsettled = Vec::new();
         for (intent, newest) in self.changes().newest_ids(intents)? {
             let hash = Hash::of(format!("{newest} {:?}", head.commit).as_bytes());
@@ -165,10 +164,10 @@ impl Ledger {
     }
 }
 
-fn mark_name(intent: &str) -> String {
+fn mark_name(intent: &IntentId) -> String {
     format!("committed {intent}")
 }
 
-fn is_by(intents: &[String], author: Option<&Author>) -> bool {
+fn is_by(intents: &[IntentId], author: Option<&Author>) -> bool {
     author.and_then(|author| author.intent.as_ref()).is_some_and(|intent| intents.contains(intent))
 }

@@ -69,7 +69,7 @@ fn the_log_shows_outside_edits_as_the_persons_and_can_be_filtered() {
 
     let of_file = ["person changed g +1", "B renamed g +0", "person changed f +1", "A changed f +1"];
     assert_eq!(log(Selection { path: Some("g".into()), ..Selection::default() }), of_file);
-    assert_eq!(log(Selection::intent("B")), ["B created other +2", "B renamed g +0"]);
+    assert_eq!(log(Selection::intent(&"B".into())), ["B created other +2", "B renamed g +0"]);
     assert_eq!(log(Selection { session: Some("session-A".into()), ..Selection::default() }), ["A changed f +1"]);
 }
 

@@ -9,7 +9,7 @@ const FIVE: &str = "one\ntwo\nthree\nfour\nfive\n";
 fn commit(repo: &Repo, intent: &str) -> Result<bool, String> {
     let options = CommitOptions { hidden: &["HOME"], ..CommitOptions::default() };
     repo.ledger
-        .commit(&Selection::intent(intent), "Do the work", &options)
+        .commit(&Selection::intent(&intent.into()), "Do the work", &options)
         .map(|commit| commit.is_some())
         .map_err(|error| error.to_string())
 }
@@ -148,7 +148,7 @@ fn it_works_in_a_linked_worktree_a_subfolder_and_before_the_first_commit() {
         assert_eq!(repo.sh("git show HEAD:./made; git status --short"), "1\n", "{setup}");
         repo.writes("A", "made", "2\n");
         assert_eq!(
-            repo.ledger.changes().recent("A", 1).unwrap()[0].head.as_deref(),
+            repo.ledger.changes().recent(&"A".into(), 1).unwrap()[0].head.as_deref(),
             Some(repo.sh("git rev-parse HEAD").trim())
         );
         repo.undo("A");
@@ -171,7 +171,7 @@ fn it_is_refused_outside_git_and_during_a_merge() {
 #[test]
 fn an_approved_commit_holds_what_was_shown_and_nothing_later() {
     let repo = Repo::with(&[("f", FIVE)]);
-    let work = Selection::intent("A");
+    let work = Selection::intent(&"A".into());
     let plan = || repo.ledger.plan_commit(&work, &CommitOptions::default()).unwrap().unwrap();
     let commit = |plan| repo.ledger.commit(&work, "m", &CommitOptions { approved: Some(&plan), ..Default::default() });
     repo.edits("A", "f", "two", "shown");

@@ -76,7 +76,7 @@ fn where_the_person_dropped_the_other_side_they_decide() {
         repo.sh(finish);
 
         assert!(repo.undo("A").is_stopped(), "{start}");
-        repo.reverse(Direction::Undo, &Selection::intent("A"), OnConflict::Markers);
+        repo.reverse(Direction::Undo, &Selection::intent(&"A".into()), OnConflict::Markers);
 
         assert_eq!(repo.read("f"), "top\n<<<<<<< now\nmine\n=======\ntheirs\n>>>>>>> after the undo\nend\n");
     }

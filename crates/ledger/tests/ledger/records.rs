@@ -69,7 +69,7 @@ fn a_fresh_clone_gets_its_blame_from_the_committed_trace() {
     assert_eq!(clone.blame("g"), "- - - A A A B A");
     clone.edits("C", "g", "// note", "// new\n// note");
     assert_eq!(clone.blame("g"), "C - - - A A A B A");
-    assert_eq!(clone.ledger.log(&Selection::intent("B"), 10).unwrap().len(), 2);
+    assert_eq!(clone.ledger.log(&Selection::intent(&"B".into()), 10).unwrap().len(), 2);
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn gc_spares_unfinished_intents_and_blame_outlives_it() {
         repo.writes("OPEN", "open", format!("o{version}\n"));
     }
     let gc = |max_age, max_bytes, dry_run| {
-        let collected = repo.ledger.gc(Limits { max_age, max_bytes }, &["OPEN".to_owned()], &[], dry_run).unwrap();
+        let collected = repo.ledger.gc(Limits { max_age, max_bytes }, &["OPEN".into()], &[], dry_run).unwrap();
         (collected.dropped, collected.kept)
     };
     let year = Duration::from_secs(365 * 86_400);

@@ -33,7 +33,7 @@ fn blame_diff_and_undo_follow_a_rename_whoever_edits_next() {
                 _ => {}
             }
             expected.extend(["tool", "command"].contains(&agent).then_some("by B\n"));
-            let selection = Selection { path: Some(new.into()), ..Selection::intent("A") };
+            let selection = Selection { path: Some(new.into()), ..Selection::intent(&"A".into()) };
 
             assert!(repo.blame(new).starts_with("- A - -"), "{script}, {agent}: {}", repo.blame(new));
             assert_eq!(repo.ledger.diff(&selection).unwrap()[0].path.to_str(), Some(new), "{script}, {agent}");

@@ -24,8 +24,8 @@ pub struct Repo {
 pub fn author(intent: &str) -> Author {
     let (session, model) = (format!("session-{intent}"), Some("compat/test".to_owned()));
     Author {
-        intent: Some(intent.to_owned()),
-        session,
+        intent: Some(intent.into()),
+        session: session.into(),
         turn: Some(1),
         model,
         command: "edit_file".to_owned(),
@@ -103,12 +103,12 @@ impl Repo {
     }
 
     pub fn commit(&self, intent: &str) -> bailiwick_ledger::Result<Option<Commit>> {
-        self.ledger.commit(&Selection::intent(intent), "Work", &CommitOptions::default())
+        self.ledger.commit(&Selection::intent(&intent.into()), "Work", &CommitOptions::default())
     }
 
     /// The lines that review shows as going and coming.
     pub fn review(&self, intent: &str) -> String {
-        let files = self.ledger.diff(&Selection::intent(intent)).unwrap();
+        let files = self.ledger.diff(&Selection::intent(&intent.into())).unwrap();
         let patch: Vec<u8> = files.iter().flat_map(|file| self.ledger.patch(file, Binary::Mention).unwrap()).collect();
         let is_change =
             |line: &&str| line.starts_with(['+', '-']) && !line.starts_with("+++") && !line.starts_with("---");
@@ -116,11 +116,11 @@ impl Repo {
     }
 
     pub fn undo(&self, intent: &str) -> Reversal {
-        self.reverse(Direction::Undo, &Selection::intent(intent), OnConflict::Stop)
+        self.reverse(Direction::Undo, &Selection::intent(&intent.into()), OnConflict::Stop)
     }
 
     pub fn redo(&self, intent: &str) -> Reversal {
-        self.reverse(Direction::Redo, &Selection::intent(intent), OnConflict::Stop)
+        self.reverse(Direction::Redo, &Selection::intent(&intent.into()), OnConflict::Stop)
     }
 
     /// Each line's intent, or `-`, with spaces between.
@@ -131,7 +131,7 @@ impl Repo {
     }
 
     pub fn patch(&self, intent: &str) -> Vec<u8> {
-        let files = self.ledger.diff_on_head(&Selection::intent(intent)).unwrap().files;
+        let files = self.ledger.diff_on_head(&Selection::intent(&intent.into())).unwrap().files;
         files.iter().flat_map(|file| self.ledger.patch(file, Binary::Include).unwrap()).collect()
     }
 

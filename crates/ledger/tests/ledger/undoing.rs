@@ -47,7 +47,7 @@ fn a_conflict_is_shown_and_no_file_is_touched() {
 #[test]
 fn a_conflicting_file_can_be_skipped_and_undone_later() {
     let repo = clashing();
-    repo.reverse(Direction::Undo, &Selection::intent("A"), OnConflict::Skip);
+    repo.reverse(Direction::Undo, &Selection::intent(&"A".into()), OnConflict::Skip);
     assert_eq!(repo.sh("cat f g"), "one\ntwo by B\nthree\nfour\nfive by A\nold\n");
 
     repo.undo("B");
@@ -61,7 +61,7 @@ fn markers_show_both_sides_and_redo_takes_them_out_again() {
     let repo = clashing();
     let before = repo.read("f");
 
-    repo.reverse(Direction::Undo, &Selection::intent("A"), OnConflict::Markers);
+    repo.reverse(Direction::Undo, &Selection::intent(&"A".into()), OnConflict::Markers);
 
     assert_eq!(repo.read("f"), "one\n<<<<<<< now\ntwo by B\n=======\ntwo\n>>>>>>> after the undo\nthree\nfour\nfive\n");
     assert_eq!(repo.blame("f"), "- - B - - - - - -");
@@ -121,7 +121,7 @@ fn whole_file_conflicts_say_what_stands_in_the_way() {
         repo.runs("A", &["f", "g", "d/x"], agent);
         let before = repo.sh(&format!("{person}; ls -lR"));
 
-        let reversal = repo.reverse(Direction::Undo, &Selection::intent("A"), OnConflict::Markers);
+        let reversal = repo.reverse(Direction::Undo, &Selection::intent(&"A".into()), OnConflict::Markers);
 
         assert_eq!(format!("{:?}", reversal.conflicts[0].reason), reason, "{agent}, then {person}");
         assert_eq!(repo.sh("ls -lR"), before);
@@ -142,7 +142,7 @@ fn one_session_turn_or_file_can_be_undone_alone() {
         undo(Selection { session: Some("s".into()), turns: Some(2..=2), ..Selection::default() }),
         "a c dir dir0\n"
     );
-    assert_eq!(undo(Selection { path: Some("dir".into()), ..Selection::intent("A") }), "a c dir0\n");
+    assert_eq!(undo(Selection { path: Some("dir".into()), ..Selection::intent(&"A".into()) }), "a c dir0\n");
     assert_eq!(undo(Selection { session: Some("t".into()), ..Selection::default() }), "a\n");
 }
 
@@ -206,7 +206,7 @@ fn a_file_saved_during_the_preview_stops_the_whole_undo() {
     repo.writes("A", "a", "A\n");
     repo.writes("A", "b", "B\n");
     let mut reversal =
-        repo.ledger.plan(Direction::Undo, &Selection::intent("A"), OnConflict::Stop, &author("A")).unwrap();
+        repo.ledger.plan(Direction::Undo, &Selection::intent(&"A".into()), OnConflict::Stop, &author("A")).unwrap();
     repo.person_writes("b", "B\nmine\n");
 
     assert!(matches!(repo.ledger.apply(&mut reversal, &author("A")), Err(Error::Stale { .. })));
@@ -227,7 +227,7 @@ fn repeated_lines_never_lose_bytes_in_any_order_of_undo() {
         intents.iter().zip(&versions[1..]).for_each(|(intent, version)| drop(repo.writes(intent, "f", version)));
 
         for intent in intents {
-            repo.reverse(Direction::Undo, &Selection::intent(intent), OnConflict::Markers);
+            repo.reverse(Direction::Undo, &Selection::intent(&intent.into()), OnConflict::Markers);
             assert!(repo.redo(intent).conflicts.is_empty(), "seed {seed}");
             assert_eq!(repo.read("f"), versions[3], "seed {seed}");
         }
@@ -245,7 +245,11 @@ fn redo_reverses_only_the_last_undo_of_its_selection() {
     repo.writes_as(&Author { turn: Some(2), ..author("A") }, "f", FIVE.replace("one", "bad"));
     repo.edits("A", "f", "five", "good");
     repo.writes("B", "b", "b\n");
-    repo.reverse(Direction::Undo, &Selection { turns: Some(2..=2), ..Selection::intent("A") }, OnConflict::Stop);
+    repo.reverse(
+        Direction::Undo,
+        &Selection { turns: Some(2..=2), ..Selection::intent(&"A".into()) },
+        OnConflict::Stop,
+    );
     repo.undo("A");
     repo.undo("B");
 

@@ -18,12 +18,12 @@ fn a_write_is_recorded_with_its_author_branch_and_commit() {
         repo.sh(prepare);
         repo.writes("A", "a.txt", format!("one\n{prepare}\n"));
 
-        let change = repo.ledger.changes().recent("A", 1).unwrap().remove(0);
+        let change = repo.ledger.changes().recent(&"A".into(), 1).unwrap().remove(0);
         assert_eq!((change.author, change.branch.as_deref()), (Some(author("A")), Some("main")));
         assert_eq!(change.head.as_deref(), Some(commit.trim()));
     }
-    assert_eq!(repo.ledger.changes().paths_of_session("session-A", 0).unwrap(), [PathBuf::from("a.txt")]);
-    assert!(repo.ledger.changes().exist("A").unwrap() && !repo.ledger.changes().exist("B").unwrap());
+    assert_eq!(repo.ledger.changes().paths_of_session(&"session-A".into(), 0).unwrap(), [PathBuf::from("a.txt")]);
+    assert!(repo.ledger.changes().exist(&"A".into()).unwrap() && !repo.ledger.changes().exist(&"B".into()).unwrap());
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_write_keeps_the_mode_and_hard_links_and_makes_folders() {
     assert_eq!(fs::metadata(repo.root.join("run.sh")).unwrap().mode() & 0o777, 0o750);
     assert_eq!(repo.sh("cat new/*/x; find . -name '*.tmp'"), "x");
     assert_eq!(
-        repo.ledger.changes().paths_of_session("session-A", 0).unwrap()[1].as_os_str().as_bytes(),
+        repo.ledger.changes().paths_of_session(&"session-A".into(), 0).unwrap()[1].as_os_str().as_bytes(),
         b"new/caf\xe9/x"
     );
 }
@@ -64,12 +64,12 @@ fn a_write_that_a_crash_left_unrecorded_keeps_its_intent_though_the_person_has_e
          CREATE TRIGGER stay BEFORE DELETE ON leases BEGIN SELECT raise(ABORT, 'crash'); END");
     repo.writes("A", "n.txt", "agent\n");
     repo.sh("echo person >> n.txt");
-    assert!(!repo.ledger.changes().exist("A").unwrap());
+    assert!(!repo.ledger.changes().exist(&"A".into()).unwrap());
     sql("DROP TRIGGER crash; DROP TRIGGER stay");
 
     let repo = Repo::at(repo.dir, repo.root);
 
-    assert_eq!(repo.ledger.changes().recent("A", 9).unwrap()[0].new.unwrap().hash, Hash::of(b"agent\n"));
+    assert_eq!(repo.ledger.changes().recent(&"A".into(), 9).unwrap()[0].new.unwrap().hash, Hash::of(b"agent\n"));
     assert_eq!(repo.read("n.txt"), "agent\nperson\n");
 }
 
@@ -85,7 +85,7 @@ fn a_save_that_a_crash_left_displaced_comes_back() {
     let repo = Repo::at(repo.dir, repo.root);
 
     assert_eq!(repo.sh("ls -A; cat n.txt"), "n.txt\nperson\n");
-    assert!(!repo.ledger.changes().exist("A").unwrap());
+    assert!(!repo.ledger.changes().exist(&"A".into()).unwrap());
 }
 
 #[test]

@@ -62,11 +62,11 @@ impl App {
     }
 
     pub(super) fn is_own(&self, approval: &Approval) -> bool {
-        approval.session == self.runner.session.id() || approval.session == self.runner.session.companion_id()
+        approval.session == *self.runner.session.id() || approval.session == self.runner.session.companion_id()
     }
 
     pub(super) fn agent_is_waiting(&self) -> bool {
-        self.approvals.waiting.iter().any(|approval| approval.session == self.runner.session.id())
+        self.approvals.waiting.iter().any(|approval| approval.session == *self.runner.session.id())
     }
 
     pub(super) fn approvals_changed(&mut self, mut waiting: Vec<Approval>) -> io::Result<()> {
@@ -159,7 +159,7 @@ impl App {
                 self.composer.paste(&typed);
             }
             Reaction::Escapes => match self.approvals.prompt.take().map(|prompt| prompt.approval.session) {
-                Some(session) if session == self.runner.session.id() && self.busy.is_some() => {
+                Some(session) if session == *self.runner.session.id() && self.busy.is_some() => {
                     self.runner.set_interrupt(true)
                 }
                 Some(session) if session == self.runner.session.companion_id() => self.calls.stop_commands(),

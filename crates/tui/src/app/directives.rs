@@ -72,7 +72,7 @@ impl App {
             }
             _ if !self.calls.is_idle() => self.fail("That has to wait until your command has ended."),
             Directive::New => self.switch_to(Arc::clone(&self.workspace), None),
-            Directive::Resume if answer == self.runner.session.id() => self.notice("That is this conversation."),
+            Directive::Resume if answer == **self.runner.session.id() => self.notice("That is this conversation."),
             Directive::Resume => self.switch_to(Arc::clone(&self.workspace), Some(&answer)),
             Directive::Workspace => match Dirs::from_env().and_then(|dirs| open_workspace(Path::new(&answer), dirs)) {
                 Ok(workspace) => self.switch_to(workspace, None),
@@ -137,7 +137,7 @@ impl App {
         }
         let files: Vec<_> = serde_json::from_value(result.datum("files").clone()).unwrap_or_default();
         let pages = files.into_iter().map(Page::of_patch).collect();
-        self.overlay = Some(Overlay::Pager(Pager::review(result.text().to_owned(), pages)));
+        self.overlay = Some(Overlay::Pager(Pager::review(result.text().into(), pages)));
     }
 
     fn report_status(&mut self, result: &CommandResult) {

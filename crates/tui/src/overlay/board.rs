@@ -8,7 +8,7 @@ use bailiwick_engine::call::Command;
 use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, APPROVAL_ANSWER, BUS};
 use bailiwick_engine::fleet::{self, State, board};
 use bailiwick_engine::session::approvals;
-use bailiwick_engine::{Caller, Session};
+use bailiwick_engine::{Caller, Session, SessionId};
 use bailiwick_text as text;
 use crossterm::event::{Event, KeyCode, KeyEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
@@ -44,7 +44,7 @@ pub struct Board {
 
 enum Entry {
     /// For this session, whatever becomes of the rows meanwhile.
-    Steering(String, Box<Draft>),
+    Steering(SessionId, Box<Draft>),
     Answering(Box<ApprovalPrompt>),
 }
 

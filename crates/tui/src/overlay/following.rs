@@ -1,7 +1,7 @@
 //! The end of a conversation that some other thread or process is driving, in brief.
 
 use bailiwick_agent::transcript::{self, Said};
-use bailiwick_engine::{Workspace, subject};
+use bailiwick_engine::{SessionId, Workspace, subject};
 use bailiwick_text as text;
 use ratatui::style::Style;
 
@@ -12,7 +12,7 @@ const SAID_LINES: usize = 30;
 const RESULT_LINES: usize = 4;
 const LINE_BYTES: usize = 600;
 
-pub fn rows(workspace: &Workspace, session: &str) -> Vec<Row> {
+pub fn rows(workspace: &Workspace, session: &SessionId) -> Vec<Row> {
     match transcript::read(workspace, session, (0, i64::MAX), MESSAGES) {
         Ok(transcript) if transcript.entries.is_empty() => vec![row([("Nothing has been said yet.", DIM)])],
         Ok(transcript) => transcript.entries.iter().flat_map(|entry| shown(&entry.said)).collect(),

@@ -1,8 +1,8 @@
 //! Pages to scroll through: folded output, the shortcut sheet, and an intent's changes file by file.
 
-use bailiwick_engine::FilePatch;
 use bailiwick_engine::commands::{COMMIT, UNDO};
 use bailiwick_engine::palette::Invocation;
+use bailiwick_engine::{FilePatch, IntentId};
 use crossterm::event::{Event, KeyCode, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout};
@@ -40,7 +40,7 @@ pub struct Pager {
     page: usize,
     top: usize,
     /// The intent under review, which can be committed or undone from here.
-    intent: Option<String>,
+    intent: Option<IntentId>,
     /// The open page's number, and its rows at the width they were wrapped to.
     wrapped: Option<(usize, u16, Vec<Row>)>,
     height: usize,
@@ -51,7 +51,7 @@ impl Pager {
         Self { pages, page, top: 0, intent: None, wrapped: None, height: 1 }
     }
 
-    pub fn review(intent: String, pages: Vec<Page>) -> Self {
+    pub fn review(intent: IntentId, pages: Vec<Page>) -> Self {
         Self { intent: Some(intent), ..Self::new(pages, 0) }
     }
 

@@ -1,5 +1,6 @@
 //! Asks the person before anything risky and, in `ask` mode, before every change and command.
 
+use bailiwick_ids::IntentId;
 use bailiwick_text as text;
 use serde_json::json;
 
@@ -27,7 +28,7 @@ pub(super) fn check(call: &mut Call, action: &dyn Action) -> Result<(), Refusal>
 }
 
 fn ask(call: &Call, question: &Question) -> Result<Answer, Refusal> {
-    match approvals::ask(call.session, intent_at_stake(call)?.as_deref(), question) {
+    match approvals::ask(call.session, intent_at_stake(call)?.as_ref(), question) {
         // The usual words are advice to an agent, and a person's change of mind is no news to one.
         Err(refusal)
             if refusal.code == Code::Rejected
@@ -41,10 +42,10 @@ fn ask(call: &Call, question: &Question) -> Result<Answer, Refusal> {
 }
 
 /// The person may undo or commit any intent, and the question belongs to that one.
-fn intent_at_stake(call: &Call) -> Result<Option<String>, Refusal> {
+fn intent_at_stake(call: &Call) -> Result<Option<IntentId>, Refusal> {
     let named = ["intent", "id", "intent_id"].iter().find_map(|key| call.args[key].as_str());
     match named.filter(|_| call.caller == Caller::Person && call.command.works_on_an_intent) {
-        Some(id) => Ok(Some(id.to_owned())),
+        Some(id) => Ok(Some(id.into())),
         None => Ok(handshake::state(call.session)?.intent),
     }
 }

@@ -90,7 +90,7 @@ impl Start {
         for typed in self.intents.iter().flatten() {
             // A form gives the whole list as one text.
             match intents::find(call.workspace, typed) {
-                Ok(intent) => arguments.push(intent.id),
+                Ok(intent) => arguments.push(intent.id.to_string()),
                 Err(_) => arguments.extend(typed.split([' ', ',']).filter(|id| !id.is_empty()).map(str::to_owned)),
             }
         }

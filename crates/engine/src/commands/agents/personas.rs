@@ -45,7 +45,7 @@ struct New {
 impl Action for Show {
     fn run(&self, call: &Call) -> Outcome {
         let Some(name) = &self.name else { return list(call.workspace) };
-        match running::agent_of(call.workspace, name)? {
+        match running::agent_of(call.workspace, &name.into())? {
             Some(agent) => show_running(call.workspace, &agent),
             None => Ok(show_persona(call.workspace, &persona::find(call.workspace, name)?)),
         }
@@ -83,9 +83,9 @@ fn show_running(workspace: &Workspace, agent: &Running) -> Outcome {
         (running::is_running(workspace, &agent.session), running::changed_with_descendants(workspace, &agent.session)?);
     let terms = table([
         ("Session", format!("{}, {}", agent.session, if is_running { "running" } else { "ended" })),
-        ("Parent", agent.parent.clone().unwrap_or_default()),
+        ("Parent", agent.parent.as_deref().unwrap_or_default().to_owned()),
         ("Model", agent.model.clone()),
-        ("Intent", agent.intent.clone().unwrap_or_default()),
+        ("Intent", agent.intent.as_deref().unwrap_or_default().to_owned()),
         ("Changed", text::clip(&changed.join(", "), 2000)),
     ]);
     let calls = results::last_of(workspace, &agent.session, LAST_CALLS)?.into_iter().map(|result| {

@@ -94,7 +94,7 @@ impl Spawn {
     fn hand_over_intent(&self, call: &Call, child: &Session) -> Result<(), Refusal> {
         if role::of(child)?.is_some_and(|role| role.is_delegate) {
             let intent = handshake::open_intent(call.session)?.filter(|_| !handshake::is_planning(call.session));
-            return handshake::bind(child, intent.map(|intent| intent.id).as_deref(), Binding::Pinned);
+            return handshake::bind(child, intent.map(|intent| intent.id).as_ref(), Binding::Pinned);
         }
         let assign =
             |scope| handshake::assign(child, Assignment::Scope { name: &self.task, scope, checks: &[] }).map(drop);

@@ -31,7 +31,7 @@ struct Plan {
 #[derive(Deserialize, JsonSchema)]
 struct Resume {
     /// Without it, the conversations are listed
-    session: Option<String>,
+    session: Option<SessionId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +62,7 @@ impl Action for Resume {
     fn run(&self, call: &Call) -> Outcome {
         let Some(session) = &self.session else { return Ok(Output::new("")) };
         if conversations::exists(call.workspace, session)? {
-            return Ok(Output::new(session));
+            return Ok(Output::new(&**session));
         }
         let what = format!("There is no conversation \"{}\" here.", text::one_line(session, 80));
         Err(Refusal::error(what, "/resume alone lists them."))

@@ -88,7 +88,7 @@ fn reasons<'a>(
         if reason == reasons.len() {
             reasons.push(Reason {
                 change,
-                prompt: conversations::prompt(call.workspace, change.session.as_deref(), change.turn)?,
+                prompt: conversations::prompt(call.workspace, change.session.as_ref(), change.turn)?,
             });
         }
         reason_of.insert(index, reason);

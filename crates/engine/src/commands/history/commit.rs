@@ -26,7 +26,7 @@ struct Commit {
     /// By default the intent's name
     message: Option<String>,
     #[serde(alias = "id", alias = "intent_id")]
-    intent: Option<String>,
+    intent: Option<IntentId>,
     /// For the person only
     unconfirmed: Option<bool>,
     /// What the question showed.
@@ -35,12 +35,12 @@ struct Commit {
 }
 
 impl Commit {
-    fn selection(&self, call: &Call, intent: &str) -> Result<Selection, Refusal> {
+    fn selection(&self, call: &Call, intent: &IntentId) -> Result<Selection, Refusal> {
         Ok(Selection { unconfirmed: takes_unconfirmed(call, self.unconfirmed)?, ..Selection::intent(intent) })
     }
 
     /// What becomes of the unconfirmed changes that HEAD lacks.
-    fn unconfirmed_note(&self, call: &Call, intent: &str) -> String {
+    fn unconfirmed_note(&self, call: &Call, intent: &IntentId) -> String {
         let (ledger, all) = (call.workspace.ledger(), Selection { unconfirmed: true, ..Selection::intent(intent) });
         let mut files = ledger.unconfirmed_files(&all).unwrap_or_default();
         if let Some(Ok(left)) = (!files.is_empty()).then(|| ledger.diff_on_head(&all)) {
@@ -49,7 +49,7 @@ impl Commit {
         unconfirmed_note(COMMIT.id, &files, self.unconfirmed == Some(true))
     }
 
-    fn nothing_to_commit(&self, call: &Call, intent: &str) -> Refusal {
+    fn nothing_to_commit(&self, call: &Call, intent: &IntentId) -> Refusal {
         let note = self.unconfirmed_note(call, intent);
         let (kind, next) = if note.is_empty() {
             ("", "`bailiwick log` shows what it changed.")
@@ -61,15 +61,16 @@ impl Commit {
     }
 
     /// The intent, and the message: by default the intent's name.
-    fn settle(&self, call: &Call) -> Result<(String, String), Refusal> {
-        let Some(intent) = permitted_intent(call, self.intent.as_deref())? else {
+    fn settle(&self, call: &Call) -> Result<(IntentId, String), Refusal> {
+        let Some(intent) = permitted_intent(call, self.intent.as_ref())? else {
             return Err(Refusal::error("commit needs an intent.", "`bailiwick intent list` shows them."));
         };
         check_known(call, &intent)?;
         let message = match self.message.as_deref().map(str::trim).filter(|message| !message.is_empty()) {
             Some(message) => message.to_owned(),
             None => {
-                let name = intents::find(call.workspace, &intent).map_or_else(|_| intent.clone(), |known| known.name);
+                let name =
+                    intents::find(call.workspace, &intent).map_or_else(|_| intent.to_string(), |known| known.name);
                 // With nothing left in effect, all that a commit can hold is the reversal.
                 let work = call.workspace.ledger().diff(&self.selection(call, &intent)?);
                 if work.is_ok_and(|files| files.is_empty()) { format!("Revert \"{name}\"") } else { name }
@@ -115,7 +116,12 @@ impl Action for Commit {
     fn run(&self, call: &Call) -> Outcome {
         let (intent, message) = self.settle(call)?;
         let stop = || call.session.is_interrupted();
-        let options = CommitOptions { hidden: providers::keys(), approved: self.plan.get(), stop: &stop };
+        let options = CommitOptions {
+            hidden: providers::keys(),
+            approved: self.plan.get(),
+            stop: &stop,
+            ..CommitOptions::default()
+        };
         let commit = call.workspace.ledger().commit(&self.selection(call, &intent)?, &message, &options);
         let commit =
             commit.map_err(|error| refusal(call, &error))?.ok_or_else(|| self.nothing_to_commit(call, &intent))?;

@@ -33,8 +33,8 @@ const LISTED_FILES: usize = 40;
 #[derive(Default, Deserialize, JsonSchema)]
 struct Filter {
     #[serde(alias = "id", alias = "intent_id")]
-    intent: Option<String>,
-    session: Option<String>,
+    intent: Option<IntentId>,
+    session: Option<SessionId>,
     /// One turn of that session
     turn: Option<i64>,
     /// A file, under any name that it has had, or a folder
@@ -73,13 +73,14 @@ impl Filter {
     fn describe(&self) -> String {
         let turn = self.turn.map(|turn| format!("turn {turn}"));
         let session = self.session.as_ref().map(|session| format!("session {session}"));
-        let names: Vec<String> = [turn, session, self.intent.clone()].into_iter().flatten().collect();
+        let names: Vec<String> =
+            [turn, session, self.intent.as_deref().map(str::to_owned)].into_iter().flatten().collect();
         text::one_line(&names.join(" of "), 300)
     }
 }
 
 /// An intent that has left the intent file, or never was in this one, still has its changes.
-fn check_known(call: &Call, intent: &str) -> Result<(), Refusal> {
+fn check_known(call: &Call, intent: &IntentId) -> Result<(), Refusal> {
     let ledger = call.workspace.ledger();
     if ledger.changes().exist(intent)? {
         return Ok(());
@@ -119,7 +120,7 @@ fn find_commits(selection: &Selection) -> String {
 }
 
 /// Tells the person that neither a commit nor an undo closes an intent. `how` is the subcommand that does.
-fn still_open(call: &Call, id: &str, how: &str) -> String {
+fn still_open(call: &Call, id: &IntentId, how: &str) -> String {
     if call.caller != Caller::Person || !intents::find(call.workspace, id).is_ok_and(|intent| intent.status.is_open()) {
         return String::new();
     }
@@ -128,16 +129,16 @@ fn still_open(call: &Call, id: &str, how: &str) -> String {
 }
 
 /// The intent that an agent may act on: its own, which is also the default. The person may name any.
-fn permitted_intent(call: &Call, named: Option<&str>) -> Result<Option<String>, Refusal> {
+fn permitted_intent(call: &Call, named: Option<&IntentId>) -> Result<Option<IntentId>, Refusal> {
     if call.caller == Caller::Person {
-        return Ok(named.map(str::to_owned));
+        return Ok(named.cloned());
     }
     let own = match handshake::intent(call.session)? {
         Some(own) => own.id,
         None => handshake::required_intent(call.session, "Nothing was done.")?.id,
     };
     match named {
-        Some(other) if other != own => {
+        Some(other) if *other != own => {
             let (command, other) = (call.command.id, text::one_line(other, 80));
             let what = format!("This session works under {own}, and cannot {command} {other}. Nothing was done.");
             Err(Refusal::new(Code::ScopeViolation, what, Next::say("Ask the person to do it.")))

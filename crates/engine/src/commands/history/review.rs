@@ -16,7 +16,7 @@ pub const REVIEW: Command =
 
 #[derive(Deserialize, JsonSchema)]
 struct Review {
-    intent: String,
+    intent: IntentId,
 }
 
 impl Action for Review {
@@ -34,7 +34,7 @@ impl Action for Review {
             }
             files => json!({"files": files}),
         };
-        Ok(Output::new(id).with_data(data))
+        Ok(Output::new(&*id).with_data(data))
     }
 }
 

@@ -15,7 +15,7 @@ pub const REWIND: Command = Command::new::<Rewind>("rewind", "Rewind a conversat
 
 #[derive(Deserialize, JsonSchema)]
 struct Rewind {
-    session: String,
+    session: SessionId,
     /// The first turn to forget. Without it, the turns are listed
     turn: Option<i64>,
     /// Also undo the changes of the forgotten turns

@@ -62,7 +62,7 @@ impl Undo {
         if let Some(planned) = self.planned.take() {
             return Ok(planned);
         }
-        let intent = permitted_intent(call, self.filter.intent.as_deref())?;
+        let intent = permitted_intent(call, self.filter.intent.as_ref())?;
         let filter =
             Filter { intent, session: self.filter.session.clone(), path: self.filter.path.clone(), ..self.filter };
         let direction = if call.command.id == REDO.id { Direction::Redo } else { Direction::Undo };
@@ -84,7 +84,7 @@ impl Action for Undo {
     fn topic(&self, call: &Call) -> Result<String, Refusal> {
         let path = self.filter.selection(call)?.path.filter(|path| path.file_name().is_some());
         let extent = path.map_or("all files".to_owned(), |path| name(&path));
-        let intent = permitted_intent(call, self.filter.intent.as_deref())?;
+        let intent = permitted_intent(call, self.filter.intent.as_ref())?;
         let whose = Filter { intent, session: self.filter.session.clone(), path: None, ..self.filter }.describe();
         let way = if matches!(self.on_conflict, Some(Way::Markers)) { ", with conflict markers," } else { "" };
         let more = if self.unconfirmed == Some(true) { ", unconfirmed changes included," } else { "" };
@@ -103,7 +103,7 @@ impl Action for Undo {
         let is_whole = self.filter.session.is_none() && self.filter.path.is_none();
         let gives_up = is_whole && planned.direction == Direction::Undo && !planned.is_empty();
         let mut output = planned.apply(call)?;
-        if let Some(id) = self.filter.intent.as_deref().filter(|_| gives_up) {
+        if let Some(id) = self.filter.intent.as_ref().filter(|_| gives_up) {
             let note = still_open(call, id, &format!("edit {id} --status cancelled"));
             output.text = format!("{}\n{note}", output.text).trim_end().to_owned();
         }
@@ -264,7 +264,7 @@ impl Planned {
                         .flatten()
                         .filter_map(|other| other.intent.as_ref());
                     intents
-                        .find(|intent| **intent != self.about)
+                        .find(|intent| ***intent != self.about)
                         .map(|intent| format!("undoing {intent} first takes its lines out of the way"))
                 }
                 _ => None,
@@ -282,7 +282,7 @@ impl Planned {
 
     fn show_overlap(&self, path: &str, overlap: &Overlap) -> String {
         let who = |other: &Option<Author>| {
-            other.as_ref().and_then(|other| other.intent.clone()).unwrap_or("the person".into())
+            other.as_ref().and_then(|other| other.intent.as_deref()).unwrap_or("the person").to_owned()
         };
         let others = text::one_line(&overlap.others.iter().map(who).collect::<Vec<_>>().join(" and "), 200);
         let others = if others.is_empty() { "work that git merged in" } else { &others };

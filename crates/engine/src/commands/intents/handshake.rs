@@ -97,7 +97,7 @@ impl Action for Propose {
             offers_private: records::are_undecided(call.workspace)?,
             ..Question::new(risk, "a new intent", format!("Start the intent \"{name}\""), detail)
         };
-        let answer = approvals::ask(call.session, current.as_deref(), &question)?;
+        let answer = approvals::ask(call.session, current.as_ref(), &question)?;
         if question.offers_private {
             records::choose(call.workspace, answer.private)?;
         }
@@ -133,14 +133,14 @@ impl Action for Request {
                 intents::widen_scope(call.workspace, &intent.id, &answer.scope.unwrap_or(wanted))?,
             )?;
         }
-        let data = json!(IntentScope { intent_id: intent.id.to_string(), scope: intent.scope.patterns().to_vec() });
+        let data = json!(IntentScope { intent_id: intent.id.clone(), scope: intent.scope.patterns().to_vec() });
         let back = kept_files::bring_back(call.session, &intent, call.command.id)?;
         Ok(Output::new(format!("{} now owns {}.{back}", intent.id, describe_scope(&intent.scope))).with_data(data))
     }
 }
 
 /// The intent that the session would give up in mid-task by taking another, which needs the person's consent.
-fn intent_to_leave(call: &Call, stays: bool) -> Result<Option<String>, Refusal> {
+fn intent_to_leave(call: &Call, stays: bool) -> Result<Option<IntentId>, Refusal> {
     let state = handshake::state(call.session)?;
     match (state.intent, state.binding) {
         _ if stays || call.caller == Caller::Person => Ok(None),
@@ -163,7 +163,7 @@ pub(super) fn from_root(call: &Call, patterns: &[String]) -> Result<Vec<String>,
 }
 
 fn context(call: &Call, intent: &Intent) -> Outcome {
-    let data = json!(IntentScope { intent_id: intent.id.to_string(), scope: intent.scope.patterns().to_vec() });
+    let data = json!(IntentScope { intent_id: intent.id.clone(), scope: intent.scope.patterns().to_vec() });
     let back = kept_files::bring_back(call.session, intent, call.command.id)?;
     Ok(Output::new(intent_context::block(call.session, intent)? + &back).with_data(data))
 }

@@ -33,7 +33,7 @@ struct New {
     /// Globs from the root
     scope: Option<Vec<String>>,
     /// By default the next free one
-    id: Option<String>,
+    id: Option<IntentId>,
     constraints: Option<Vec<String>>,
     /// Shell commands that must pass
     checks: Option<Vec<String>>,
@@ -126,7 +126,7 @@ impl Action for Done {
             let state = handshake::state(call.session)?;
             handshake::bind(call.session, Some(&intent.id), Binding::Pinned)?;
             let failure = BUS.first_failure(call.session, call.caller, &intent.checks);
-            handshake::bind(call.session, state.intent.as_deref(), state.binding)?;
+            handshake::bind(call.session, state.intent.as_ref(), state.binding)?;
             if let Some((check, result)) = failure {
                 let what = format!("The check `{}` failed, so {} is not done.", text::one_line(&check, 300), intent.id);
                 return Err(Refusal::error(what, "Fix the cause, or add --force.").showing(result.text()));
@@ -172,7 +172,7 @@ fn details(intent: &Intent) -> Output {
         ("constraints", "Constraints", &intent.constraints),
         ("acceptance_criteria", "Acceptance criteria", &intent.acceptance_criteria),
         ("checks", "Checks", &intent.checks),
-        ("depends_on", "Depends on", &intent.depends_on),
+        ("depends_on", "Depends on", &Vec::from_iter(intent.depends_on.iter().map(ToString::to_string))),
     ] {
         if !entries.is_empty() {
             let _ = writeln!(page, "{heading}:");

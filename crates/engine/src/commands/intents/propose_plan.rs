@@ -55,7 +55,7 @@ impl Action for Plan {
         if question.offers_private {
             records::choose(call.workspace, answer.private)?;
         }
-        let mut ids: Vec<String> = Vec::new();
+        let mut ids: Vec<IntentId> = Vec::new();
         for (intent, part) in intents.into_iter().zip(&self.intents) {
             let depends_on = part.earlier().map(|index| ids[index].clone()).collect();
             ids.push(used_ids::add_intent(call.workspace, Intent { depends_on, ..intent }, false)?.id);

@@ -41,7 +41,7 @@ impl Action for ShowStatus {
             .map(|status| format!("{} {status}", count(status)));
         let facts = [
             ("Workspace", workspace.root().display().to_string()),
-            ("Session", call.session.conversation_id().to_owned()),
+            ("Session", call.session.conversation_id().to_string()),
             ("Intent", own.unwrap_or_else(|| "none".to_owned())),
             ("Intents", counts.join(", ")),
             ("Guard", policy::guard_mode().to_owned()),

@@ -153,7 +153,7 @@ pub(crate) fn run(session: &Arc<Session>, when: When, names: &[&str], fields: im
     }
     let mut input = fields();
     input["hook_event_name"] = json!(when);
-    input["session_id"] = session.id().into();
+    input["session_id"] = json!(session.id());
     input["transcript_path"] = Value::Null;
     input["cwd"] = session.workspace().root().to_string_lossy().into();
     input["permission_mode"] = if handshake::is_planning(session) { "plan" } else { "default" }.into();

@@ -159,7 +159,7 @@ fn update_memory(workspace: &Workspace, change: impl Fn(&str) -> String) -> Resu
 /// Whether a lesson names the intent, one of its checks or a path that it owns.
 fn applies_to(intent: &Intent, line: &str) -> bool {
     let mut words = line.split([' ', '`', ',', ':', '"']).map(|word| word.trim_end_matches('.'));
-    let is_id = |word: &str| word == intent.id && !word.is_empty();
+    let is_id = |word: &str| intent.id == word && !word.is_empty();
     intent.checks.iter().any(|check| line.contains(&format!("`{check}`")))
         || words.any(|word| is_id(word) || (word.contains(['/', '.']) && intent.scope.owns(Path::new(word))))
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod timetable;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_store::{Lock, now_ms};
 use bailiwick_text as text;
 use rusqlite::{Row, params};
@@ -28,7 +29,7 @@ pub struct Work {
     /// The command's arguments, as JSON text
     pub args: Option<String>,
     /// Work under this intent
-    pub intent: Option<String>,
+    pub intent: Option<IntentId>,
     /// Work under a new intent that owns these globs
     pub scope: Option<Vec<String>>,
     /// Shell commands that must pass before the task counts as done
@@ -70,7 +71,7 @@ pub struct Run {
     pub started_at: String,
     /// How many later due times it stands for as well.
     pub missed: usize,
-    pub session: Option<String>,
+    pub session: Option<SessionId>,
     /// `running`, `done`, `failed`, `interrupted` or `killed`.
     pub outcome: String,
     pub message: String,
@@ -108,7 +109,7 @@ pub struct Claim<'a> {
 
 impl Claim<'_> {
     /// Notes the session early, so that a killed run's conversation can be found.
-    pub fn runs_in(&mut self, session: &str) -> Result<(), Refusal> {
+    pub fn runs_in(&mut self, session: &SessionId) -> Result<(), Refusal> {
         self.run.session = Some(session.to_owned());
         self.workspace.execute("UPDATE schedule_runs SET session = ? WHERE id = ?", (session, self.run.id)).map(drop)
     }

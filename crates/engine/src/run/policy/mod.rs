@@ -319,7 +319,7 @@ impl<'a> CommandPolicy<'a> {
             return Err(Refused);
         }
         question.detail = format!("{}\n{}", self.command.line, question.detail).trim_end().to_owned();
-        let intent = self.command.intent.as_ref().map(|intent| intent.id.as_str());
+        let intent = self.command.intent.as_ref().map(|intent| &intent.id);
         clock.hold(|| approvals::ask_until(self.command.session, intent, &question, self.stop)).or_else(
             |mut refusal| {
                 self.declined.insert(question.topic);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use bailiwick_guard::{Clock, Peer};
+use bailiwick_ids::SessionId;
 use bailiwick_known::ecosystems;
 
 use super::report::name;
@@ -33,13 +34,13 @@ const QUIET_SOCKET_FOLDERS: &[&str] = &[
 ];
 
 /// The sockets that running commands have made, with their sessions. A job's server acts under the job's own guard.
-static OWN_SOCKETS: Mutex<Vec<Weak<(String, PathBuf)>>> = Mutex::new(Vec::new());
+static OWN_SOCKETS: Mutex<Vec<Weak<(SessionId, PathBuf)>>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
 pub(super) struct Network {
     /// Topics that got a yes, which stands for the rest of the command.
     approved: HashSet<String>,
-    own_sockets: Vec<Arc<(String, PathBuf)>>,
+    own_sockets: Vec<Arc<(SessionId, PathBuf)>>,
 }
 
 impl Network {
@@ -100,7 +101,7 @@ impl CommandPolicy<'_> {
                     Path::new(entry) == path || path.starts_with(limits::configured_path(workspace, entry))
                 };
                 let is_own =
-                    |socket: Arc<(String, PathBuf)>| socket.0 == self.command.session.id() && socket.1 == *path;
+                    |socket: Arc<(SessionId, PathBuf)>| socket.0 == *self.command.session.id() && socket.1 == *path;
                 QUIET_SOCKET_FOLDERS.iter().any(|folder| path.starts_with(folder))
                     || path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".s.PGSQL."))
                     || config.allow_sockets.iter().any(is_entry)
@@ -122,7 +123,7 @@ pub(crate) fn may_fetch(call: &Call, host: &str, port: u16, url: &str) -> Result
         return Ok(());
     }
     let question = Question::new(Risk::Risky, topic(host), format!("Connect to {host}, port {port}"), url);
-    let answer = approvals::ask(call.session, call.intent.as_ref().map(|intent| intent.id.as_str()), &question);
+    let answer = approvals::ask(call.session, call.intent.as_ref().map(|intent| &intent.id), &question);
     answer.map(drop).map_err(|mut refusal| {
         refusal.message += &format!(" {}", limits::line_to_add(call.workspace, "allow_hosts", host));
         refusal

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_ledger::{Author, Error, Kept};
 use bailiwick_store::now_ms;
 use rusqlite::params;
@@ -41,7 +42,7 @@ pub(crate) fn set_aside_abandoned(workspace: &Workspace) -> Result<(), Refusal> 
     let read = |row: &rusqlite::Row| {
         Ok((OsStr::from_bytes(row.get_ref(0)?.as_bytes()?).into(), row.get(1)?, row.get(2)?, row.get(3)?))
     };
-    let rows: Vec<(PathBuf, String, Option<String>, i64)> = workspace.store.read(|connection| {
+    let rows: Vec<(PathBuf, SessionId, Option<IntentId>, i64)> = workspace.store.read(|connection| {
         connection.prepare("SELECT path, session, intent, at FROM provisional_files")?.query_map([], read)?.collect()
     })?;
     let (ledger, author) = (workspace.ledger(), Author { command: "bailiwick".into(), ..Author::default() });
@@ -53,7 +54,7 @@ pub(crate) fn set_aside_abandoned(workspace: &Workspace) -> Result<(), Refusal> 
         let listed: bool = workspace.store.read(|db| db.query_row(sql, params![bytes(&path), at], |row| row.get(0)))?;
         let is_own = Stamp::of(&full).is_some_and(|stamp| stamp.changed_ms() <= at);
         if let Some(state) = pending.before().filter(|_| listed && is_own) {
-            kept_files::note(workspace, &session, intent.as_deref(), Kept::SET_ASIDE, &[(&path, state)])?;
+            kept_files::note(workspace, &session, intent.as_ref(), Kept::SET_ASIDE, &[(&path, state)])?;
             match pending.remove(Some(state)) {
                 Err(Error::Stale { .. } | Error::Open { .. }) => {}
                 removed => removed?,

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{Fence, is_within};
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Scope, is_lockfile};
 
 use super::folders::Folders;
@@ -41,7 +42,7 @@ pub(super) struct Zones<'a> {
     pub granted: HashSet<PathBuf>,
     /// New folders, pipes and sockets outside the scope, oldest first.
     pub strays: Vec<PathBuf>,
-    intent_id: Option<String>,
+    intent_id: Option<IntentId>,
     /// The scope at the start, for its bounds: the intent file knows nothing of them.
     first_scope: Scope,
     streams: Vec<PathBuf>,
@@ -200,7 +201,7 @@ impl<'a> Zones<'a> {
     }
 
     fn ignore_rule(&self, path: &Path) -> Result<(), Refusal> {
-        let (id, relative) = (self.intent_id.as_deref().unwrap_or_default(), self.workspace.shown(path));
+        let (id, relative) = (&self.intent_id.clone().unwrap_or_default(), self.workspace.shown(path));
         check_intentignore(self.workspace, id, relative, &name(relative))
     }
 

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{Call, Change};
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_intent::Intent;
 use bailiwick_ledger::{Kept, State};
 use bailiwick_store::{Hash, now_ms};
@@ -150,7 +151,7 @@ pub(super) fn no_backup_topic(file: &str) -> String {
 impl IgnoredFiles {
     /// False if it is too large.
     fn copy(&mut self, command: &Supervised, path: &Path) -> Result<bool, Refusal> {
-        let (workspace, intent) = (command.session.workspace(), command.intent.as_ref().map(|it| it.id.as_str()));
+        let (workspace, intent) = (command.session.workspace(), command.intent.as_ref().map(|it| &it.id));
         match self.allowance.copy(workspace, path)? {
             Copied::As(state) => {
                 note(workspace, command.session.id(), intent, Kept::BACKUP, &[(workspace.shown(path), state)])?
@@ -166,7 +167,7 @@ impl IgnoredFiles {
         if self.touched.is_empty() {
             return Ok(());
         }
-        let (workspace, intent) = (session.workspace(), intent.map(|intent| intent.id.as_str()));
+        let (workspace, intent) = (session.workspace(), intent.map(|intent| &intent.id));
         let rows: Vec<_> = self
             .touched
             .iter()
@@ -189,8 +190,8 @@ impl IgnoredFiles {
 }
 
 struct Maker {
-    session: Option<String>,
-    intent: Option<String>,
+    session: Option<SessionId>,
+    intent: Option<IntentId>,
 }
 
 impl Maker {
@@ -225,8 +226,8 @@ fn has_backup(workspace: &Workspace, path: &Path) -> bool {
 
 pub(super) fn note(
     workspace: &Workspace,
-    session: &str,
-    intent: Option<&str>,
+    session: &SessionId,
+    intent: Option<&IntentId>,
     why: &str,
     files: &[(&Path, State)],
 ) -> Result<(), Refusal> {

@@ -137,7 +137,7 @@ impl Scan {
         let file = name(workspace.shown(path));
         let title = format!("Run a command that may change or delete {file}, of which no backup could be made");
         let question = Question::new(Risk::Risky, kept_files::no_backup_topic(&file), title, line);
-        let intent = policy.command.intent.as_ref().map(|intent| intent.id.as_str());
+        let intent = policy.command.intent.as_ref().map(|intent| &intent.id);
         approvals::ask_until(policy.command.session, intent, &question, policy.stop).map(drop)
     }
 
@@ -157,7 +157,7 @@ impl Scan {
                 comparison.judge(policy, path, &mut found);
             }
             let backups: Vec<_> = found.backups.iter().map(|(path, state)| (path.as_path(), *state)).collect();
-            kept_files::note(workspace, session.id(), policy.writing.author.intent.as_deref(), Kept::BACKUP, &backups)?;
+            kept_files::note(workspace, session.id(), policy.writing.author.intent.as_ref(), Kept::BACKUP, &backups)?;
             found.report(policy);
         }
         (self.listing, self.newest) = (now, newest);

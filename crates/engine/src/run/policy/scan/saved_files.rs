@@ -102,13 +102,7 @@ pub(super) fn keep_overwritten(workspace: &Workspace, author: &Author) -> Result
         let is_same = Stamp::of(path.as_ref()).is_some_and(|stamp| stamp.to_string() == before.stamp);
         Some((workspace.shown(path.as_ref()), before.state.filter(|_| !is_same && !before.is_committed)?))
     });
-    kept_files::note(
-        workspace,
-        &author.session,
-        author.intent.as_deref(),
-        Kept::BACKUP,
-        &overwritten.collect::<Vec<_>>(),
-    )
+    kept_files::note(workspace, &author.session, author.intent.as_ref(), Kept::BACKUP, &overwritten.collect::<Vec<_>>())
 }
 
 /// The files that are as `HEAD` has them, relative to the root. Git does not look at those that it is told to skip.

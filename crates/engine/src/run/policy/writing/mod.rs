@@ -384,8 +384,7 @@ impl<'a> Writing<'a> {
     fn move_to_store(&self, files: &mut [(Pending, State)], why: &str, report: &mut Report) -> Vec<PathBuf> {
         let workspace = self.session.workspace();
         let entries: Vec<_> = files.iter().map(|(pending, state)| (pending.path(), *state)).collect();
-        if let Err(problem) =
-            kept_files::note(workspace, self.session.id(), self.author.intent.as_deref(), why, &entries)
+        if let Err(problem) = kept_files::note(workspace, self.session.id(), self.author.intent.as_ref(), why, &entries)
         {
             report.refuse(problem);
             return Vec::new();

@@ -73,7 +73,7 @@ impl Writing<'_> {
         if save.size == 0 || workspace.ledger().keeps_changes(base, save, written) {
             return;
         }
-        let (relative, intent) = (workspace.shown(path), self.author.intent.as_deref());
+        let (relative, intent) = (workspace.shown(path), self.author.intent.as_ref());
         let mut take_back = || -> Result<(), Refusal> {
             // On a full disk the save may not come back, and is then at least listed.
             let versions = match file.pending.take_back(workspace.ledger(), written, is_open) {
