@@ -170,7 +170,7 @@ impl Repo {
 
     fn guarded(&self, words: &[&str]) -> Result<f64> {
         let (words, started): (Vec<OsString>, _) = (words.iter().map(Into::into).collect(), Instant::now());
-        let result = exec::run(&self.session, || Ok(()), &words[0], &words[1..], &self.root);
+        let result = exec::run(&self.session, || Ok(()), &words[0], &words[1..], &self.root, None);
         ensure!(result.success, "{words:?} failed under the guard: {}", result.text());
         Ok(started.elapsed().as_secs_f64())
     }

@@ -6,7 +6,7 @@ use bailiwick_engine::commands::{EXECUTE_COMMAND, LIST_FILES, PROPOSE_PLAN, READ
 use bailiwick_engine::fleet::members;
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::walk;
-use bailiwick_engine::{Session, features};
+use bailiwick_engine::{IntentId, Session, features};
 use bailiwick_model::Tool;
 use bailiwick_text as text;
 
@@ -32,13 +32,13 @@ pub fn plan(
     goal: &str,
     options: &Options,
     listener: Listener,
-) -> Result<std::result::Result<Vec<String>, Ending>> {
+) -> Result<std::result::Result<Vec<IntentId>, Ending>> {
     options.agent.iter().try_for_each(|name| members::check_fleet_persona(session.workspace(), name))?;
     let mut agent = Agent::open(Arc::clone(session), options, listener, || handshake::set_planning(session, true))?;
     let tools = &mut agent.core.conversation.setup.tools;
     tools.retain(|tool| KEPT_TOOLS.contains(&tool.name.as_str()));
     let (name, description) = (PROPOSE_PLAN.id.into(), PROPOSE_PLAN.about.into());
-    tools.push(Tool { name, description, schema: PROPOSE_PLAN.schema() });
+    tools.push(Tool { name, description, schema: PROPOSE_PLAN.schema_for_agents() });
 
     let room = agent.profile.settings().file_list_bytes;
     let files = text::inert(&walk::file_names(session.workspace()).join(", "), room);

@@ -109,7 +109,7 @@ impl Fleet {
     /// The settled tree is the checkout less all unfinished work. Where no view can give that, a failure among such work
     /// blocks nothing, and the next fleet runs the check again.
     fn run_check(&self, (check, members): &Check, stop: &Arc<AtomicBool>) -> Result<Option<Outcome>> {
-        let intents: Vec<_> = members.iter().map(|&index| self.members[index].intent.id.as_str()).collect();
+        let intents: Vec<_> = members.iter().map(|&index| &self.members[index].intent.id).collect();
         let session = self.session(None, intents[0], stop)?;
         let failure = checks::recheck(&session, intents[0], check)?;
         (self.listener)(Event::Check { check, intents: &intents, success: failure.is_none() });

@@ -88,7 +88,7 @@ impl ModelProfile for Full {
             .map(|command| Tool {
                 name: command.id.into(),
                 description: command.about.into(),
-                schema: command.schema(),
+                schema: command.schema_for_agents(),
             })
             .collect())
     }

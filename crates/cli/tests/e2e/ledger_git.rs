@@ -79,7 +79,7 @@ fn the_person_is_told_what_hooks_made_of_a_commit() {
     let made = repo.bailiwick(&["commit", "A", "-m", "Work"]).succeeds();
 
     let made = made.says(": T-1 Reworded").says("ticket added").says("took the `Intent:` trailer out");
-    made.says("as they were:\n  src/f").says("was not kept:\n  src/g");
+    made.says("in the working tree:\n  src/f").says("was not kept:\n  src/g");
     assert_eq!(repo.sh("git diff --cached; git show HEAD:src/f | tail -n 1"), "tidy\n");
 }
 

@@ -236,6 +236,19 @@ impl Command {
         (self.schema)()
     }
 
+    /// The same, less the arguments whose description says that they are for the person only.
+    pub fn schema_for_agents(&self) -> Value {
+        let is_persons =
+            |argument: &Value| argument["description"].as_str().is_some_and(|it| it.starts_with("For the person only"));
+        let mut schema = self.schema();
+        schema
+            .get_mut("properties")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .for_each(|all| all.retain(|_, it| !is_persons(it)));
+        schema
+    }
+
     /// The schema with required arguments only, and no descriptions.
     pub fn terse_schema(&self) -> Value {
         schema::terse(self.schema())

@@ -1,5 +1,6 @@
 //! Other intents' unfinished changes. In a shared tree they can fail a check, and they are not this agent's to fix.
 
+use bailiwick_ids::IntentId;
 use bailiwick_text as text;
 use serde::Serialize;
 use serde_json::json;
@@ -18,7 +19,7 @@ const LISTED_FILES: usize = 8;
 
 #[derive(Serialize)]
 struct Unfinished {
-    intent: String,
+    intent: IntentId,
     /// A live session has it, so waiting can help.
     at_work: bool,
     /// The failure names one of its files.
@@ -77,7 +78,7 @@ pub(crate) fn explain(call: &Call, lacks_view: bool, mut failure: Refusal) -> Re
 }
 
 /// The other intents that a live session has and that have changes, each with whether its agent waits too.
-pub(crate) fn others_at_work(session: &Session) -> Result<Vec<(String, bool)>, Refusal> {
+pub(crate) fn others_at_work(session: &Session) -> Result<Vec<(IntentId, bool)>, Refusal> {
     let (workspace, own) = (session.workspace(), handshake::state(session)?.intent);
     let mut others = Vec::new();
     for (intent, session) in claims::claimants(workspace)? {
@@ -107,7 +108,7 @@ fn suspects(call: &Call, all: bool, output: &str) -> Result<Vec<Unfinished>, Ref
 }
 
 /// Changes that cancel out are none.
-pub fn has_changes_under(workspace: &Workspace, intent: &str) -> Result<bool, Refusal> {
+pub fn has_changes_under(workspace: &Workspace, intent: &IntentId) -> Result<bool, Refusal> {
     let work = bailiwick_ledger::Selection { unconfirmed: true, ..bailiwick_ledger::Selection::intent(intent) };
     // Only a change can have lost its saved content.
     Ok(workspace.ledger().diff(&work).map_or(true, |files| !files.is_empty()))

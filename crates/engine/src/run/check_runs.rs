@@ -1,5 +1,6 @@
 //! The `check_runs` table: how each intent's checks last went, and on what.
 
+use bailiwick_ids::IntentId;
 use bailiwick_intent::Intent;
 use bailiwick_store::now_ms;
 use rusqlite::params;
@@ -9,7 +10,7 @@ use crate::base::outcome::Refusal;
 use crate::workspace::Workspace;
 
 pub(super) struct CheckRun<'a> {
-    pub intent: &'a str,
+    pub intent: &'a IntentId,
     pub command: &'a str,
     pub view: ViewKind,
     /// The fingerprint of what it ran on, where that is known.
@@ -39,6 +40,6 @@ pub fn alone(workspace: &Workspace, intent: &Intent) -> Result<Vec<(String, Opti
     intent.checks.iter().map(result).collect()
 }
 
-pub(super) fn newest_change(workspace: &Workspace, intent: &str) -> Result<i64, Refusal> {
+pub(super) fn newest_change(workspace: &Workspace, intent: &IntentId) -> Result<i64, Refusal> {
     Ok(workspace.ledger().changes().newest_ids(&[intent.to_owned()])?.pop().map_or(0, |(_, newest)| newest))
 }

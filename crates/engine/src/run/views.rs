@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{End, Finished, Mode, Spec};
+use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Status};
 use bailiwick_known::providers;
 use bailiwick_ledger::{Branch, CommitOptions, Contents, Purpose, Selection, View, ViewOptions};
@@ -220,7 +221,7 @@ fn moved(line: &str, from: &Path, to: &Path) -> String {
 }
 
 /// The intents whose changes a view for `own` leaves out: all that are unfinished, apart from it and those that it depends on.
-pub(crate) fn others_unfinished(workspace: &Workspace, own: Option<&Intent>) -> Result<Vec<String>, Refusal> {
+pub(crate) fn others_unfinished(workspace: &Workspace, own: Option<&Intent>) -> Result<Vec<IntentId>, Refusal> {
     let (mut others, mut kept) = (intents::with_drafts(workspace)?, Vec::from_iter(own.map(|own| own.id.clone())));
     while let Some(id) = kept.pop() {
         kept.extend(others.extract_if(.., |other| other.id == id).flat_map(|intent| intent.depends_on));

@@ -49,8 +49,10 @@ impl<'a> Hooks<'a> {
             ("GIT_PREFIX", "".into()),
             ("GIT_EXEC_PATH", programs.clone()),
         ];
-        let purpose =
-            Purpose { intent: committer.intents.first().copied().unwrap_or_default().into(), view: "commit".into() };
+        let purpose = Purpose {
+            intent: committer.intents.first().map(|&intent| intent.clone()).unwrap_or_default(),
+            view: "commit".into(),
+        };
         let options = ViewOptions {
             purpose: &purpose,
             contents: Contents::Tree(planned),
@@ -154,8 +156,11 @@ impl<'a> Hooks<'a> {
         let output = || File::options().append(true).open(&self.output).map_err(Error::at(&self.output));
         let view = &self.tree.view;
         hook.args(arguments).current_dir(top).envs(view.variables()).envs(self.variables.iter().cloned());
-        bailiwick_guard::mount_for(&mut hook, &view.mounts(), &view.name_for(view.checkout()))
-            .map_err(Error::at(top))?;
+        // A namespace takes `sudo` and the real checkout from a hook, so it gets one only where that is of use.
+        if view.may_lead_home() {
+            bailiwick_guard::mount_for(&mut hook, &view.mounts(), &view.name_for(view.checkout()))
+                .map_err(Error::at(top))?;
+        }
         // A hook that outlives bailiwick keeps the view from its next user.
         let input = view.lock().share().map_err(Error::at(top))?;
         let mut hook = hook.stdin(input).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))?;

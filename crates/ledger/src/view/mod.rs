@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Git, Status};
 use bailiwick_guard::{Mount, is_within};
+use bailiwick_ids::IntentId;
 use bailiwick_store::now_ms;
 
 pub use self::pool::Purpose;
@@ -34,7 +35,7 @@ const LESSONS: &str = "AGENT.md";
 #[derive(Clone, Copy)]
 pub enum Contents<'a> {
     /// The checkout, less the uncommitted changes of these intents.
-    Without(&'a [String]),
+    Without(&'a [IntentId]),
     /// A tree that git has stored.
     Tree(&'a str),
 }
@@ -212,6 +213,16 @@ impl View<'_> {
         let way_back = Mount { from: top.to_owned(), to: self.slot.way_back() };
         let all = [way_back].into_iter().chain(lent).chain([Mount { from: tree.to_owned(), to: top.to_owned() }]);
         if self.is_mounted() { all.collect() } else { Vec::new() }
+    }
+
+    /// Whether it holds or borrows anything that may name the checkout by its path, as installed packages and build output do.
+    /// A Python project's environment may also lie elsewhere.
+    pub(crate) fn may_lead_home(&self) -> bool {
+        let state = &self.slot.state;
+        !state.outputs.is_empty()
+            || state.held.values().any(|held| matches!(held, Held::Folder | Held::Ignored(_)))
+            || ["pyproject.toml", "setup.py"].iter().any(|manifest| self.tree().join(manifest).exists())
+            || ["VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"].iter().any(|name| std::env::var_os(name).is_some())
     }
 
     /// The name by which a command in the view finds its version of the checkout's absolute `path`.

@@ -32,13 +32,13 @@ impl View<'_> {
 
     /// The files that have changed, come or gone since it was filled.
     pub(crate) fn find_written(&self) -> BTreeSet<PathBuf> {
-        let (mut written, mut intact, mut may_lack_files) = (BTreeSet::new(), HashSet::new(), false);
+        let (mut written, mut intact, mut changed) = (BTreeSet::new(), HashSet::new(), HashSet::new());
         let mut folders = vec![PathBuf::new()];
         while !folders.is_empty() {
             let found =
                 parallel::map(std::mem::take(&mut folders), |folder| Ok(self.list(&folder))).unwrap_or_default();
-            for (has_changed, entries) in found {
-                may_lack_files |= has_changed;
+            for (folder, entries) in found {
+                changed.extend(folder);
                 for (path, is_folder, is_new) in entries {
                     match (is_folder, is_new) {
                         (true, _) if self.is_output(&path) => {}
@@ -49,20 +49,33 @@ impl View<'_> {
                 }
             }
         }
-        if may_lack_files {
+        if !changed.is_empty() {
             let (tracked, held) = (self.slot.tracked(), &self.slot.state.held);
             let expected = tracked.entries().map(|(name, _)| name).chain(held.keys().map(|name| bytes(name)));
-            let lacking = expected.filter(|name| !intact.contains(*name)).map(|name| path(name.to_vec()));
+            let expected: HashSet<&[u8]> = expected.collect();
+            // A file that was moved with its folder keeps its stamp.
+            let is_stray = |name: &&Vec<u8>| !expected.contains(&name[..]);
+            written.extend(
+                intact.iter().filter(is_stray).map(|name| path(name.clone())).filter(|path| !self.is_output(path)),
+            );
+            let lacking = expected.iter().filter(|name| !intact.contains(**name)).map(|name| path(name.to_vec()));
             written.extend(lacking.filter(|path| match held.get(path) {
                 Some(held) => !matches!(held, Held::Absent | Held::Folder),
                 None => self.checkout().join(path).symlink_metadata().is_ok(),
             }));
         }
+        // A folder that has gone may have taken the place of another, and brought files of the same names.
+        if written.iter().any(|path| path.parent().is_some_and(|folder| !self.tree().join(folder).exists())) {
+            let has_moved =
+                |file: &PathBuf| file.ancestors().skip(1).any(|it| it.parent().is_some() && changed.contains(it));
+            let doubted = intact.into_iter().map(path).filter(|file| has_moved(file) && !self.is_output(file));
+            written.extend(doubted);
+        }
         written
     }
 
-    /// Whether the folder itself has changed, and for each entry whether it is a folder and whether it has changed.
-    fn list(&self, folder: &Path) -> (bool, Vec<(PathBuf, bool, bool)>) {
+    /// The folder if it has itself changed, and for each entry whether it is a folder and whether it has changed.
+    fn list(&self, folder: &Path) -> (Option<PathBuf>, Vec<(PathBuf, bool, bool)>) {
         let (whole, is_new) =
             (self.tree().join(folder), |stamp: Stamp| stamp.changed_ns() >= self.slot.state.filled_at);
         let describe = |entry: fs::DirEntry| {
@@ -71,7 +84,7 @@ impl View<'_> {
             (folder.join(entry.file_name()), is_folder, has_changed)
         };
         (
-            Stamp::of(&whole).is_none_or(is_new),
+            Stamp::of(&whole).is_none_or(is_new).then(|| folder.to_owned()),
             fs::read_dir(&whole).into_iter().flatten().flatten().map(describe).collect(),
         )
     }

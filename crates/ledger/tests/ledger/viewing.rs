@@ -41,7 +41,7 @@ fn a_view_is_right_after_any_history() {
             }
 
             let other = ["A", "B"][rng.usize(..2)];
-            let (purpose, left_out) = (Purpose { intent: "any".into(), view: "own".into() }, [other.to_owned()]);
+            let (purpose, left_out) = (Purpose { intent: "any".into(), view: "own".into() }, [other.into()]);
             let options =
                 ViewOptions { purpose: &purpose, contents: Contents::Without(&left_out), lend: &[], is_forced: true };
             let view = repo.ledger.enter_view(options).unwrap().unwrap();
@@ -53,8 +53,17 @@ fn a_view_is_right_after_any_history() {
             expected.retain(|_, text| !text.is_empty());
             assert_eq!(files_in(view.tree()), expected, "seed {seed}, step {step}, without {other}");
 
-            let mischief =
-                ["echo x >> a", "rm g", "rm -r d", "mv d moved", "echo x > d/stray", "rm -r d; echo x > d", ":", ":"];
+            let mischief = [
+                "echo x >> a",
+                "rm g",
+                "rm -r d",
+                "mv d moved",
+                "echo x > d/stray",
+                "mv d/e e; rm -r d; mv e d; mv d/c d/b",
+                "rm -r d; echo x > d",
+                ":",
+                ":",
+            ];
             repo.sh(&format!("cd '{}'; {}", view.tree().display(), mischief[rng.usize(..mischief.len())]));
             // Otherwise it is as after a kill.
             if rng.bool() {

@@ -11,7 +11,7 @@ pub(super) struct Stacking {
     pub branch: Branch,
     /// The branch of a dependency that it lies on.
     pub below: Option<String>,
-    dependencies: Vec<String>,
+    dependencies: Vec<IntentId>,
 }
 
 impl Stacking {
@@ -19,10 +19,10 @@ impl Stacking {
     /// the same commit.
     pub fn of(
         workspace: &Workspace,
-        intent: &str,
+        intent: &IntentId,
         name: &str,
         trunk: Option<String>,
-        along: &[String],
+        along: &[IntentId],
     ) -> Result<Self, Refusal> {
         let (ledger, git) = (workspace.ledger(), Git::reader(workspace.root()));
         let mut dependencies = intents::find(workspace, intent).map(|intent| intent.depends_on).unwrap_or_default();
@@ -68,7 +68,7 @@ impl Stacking {
         let (ledger, git) = (workspace.ledger(), Git::reader(workspace.root()));
         let start = self.branch.start.clone().or_else(|| git.commit_named("HEAD"));
         let Some((tip, start)) = git.tip_of(&self.branch.name).zip(start) else { return Ok(()) };
-        let newest_of = |id: &String| {
+        let newest_of = |id: &IntentId| {
             let trailer = format!("--grep=^Intent: {}$", regex::escape(id).replace("\\-", "-"));
             git.text(&["rev-list", "-1", "-E", &trailer, &tip, "--not", &start]).ok().filter(|found| !found.is_empty())
         };

@@ -33,8 +33,8 @@ struct Commit {
     /// By default the intent's name
     message: Option<String>,
     #[serde(alias = "id", alias = "intent_id")]
-    intent: Option<String>,
-    /// Commit to this branch, and leave the checkout alone
+    intent: Option<IntentId>,
+    /// Commit there, and leave HEAD alone
     branch: Option<String>,
     /// Add to the intent's last commit
     amend: Option<bool>,
@@ -55,22 +55,22 @@ struct Commit {
 
 /// A call's arguments, understood.
 struct Request {
-    intent: String,
+    intent: IntentId,
     message: String,
     selection: Selection,
-    with_intents: Vec<String>,
+    with_intents: Vec<IntentId>,
     with_paths: Vec<PathBuf>,
     stacking: Option<Stacking>,
     lend: Vec<PathBuf>,
 }
 
 impl Commit {
-    fn selection(&self, call: &Call, intent: &str) -> Result<Selection, Refusal> {
+    fn selection(&self, call: &Call, intent: &IntentId) -> Result<Selection, Refusal> {
         Ok(Selection { unconfirmed: takes_unconfirmed(call, self.unconfirmed)?, ..Selection::intent(intent) })
     }
 
     /// What becomes of the unconfirmed changes that HEAD lacks.
-    fn unconfirmed_note(&self, call: &Call, intent: &str) -> String {
+    fn unconfirmed_note(&self, call: &Call, intent: &IntentId) -> String {
         let (ledger, all) = (call.workspace.ledger(), Selection { unconfirmed: true, ..Selection::intent(intent) });
         let mut files = ledger.unconfirmed_files(&all).unwrap_or_default();
         if let Some(Ok(left)) = (!files.is_empty()).then(|| ledger.diff_on_head(&all)) {
@@ -79,7 +79,7 @@ impl Commit {
         unconfirmed_note(COMMIT.id, &files, self.unconfirmed == Some(true))
     }
 
-    fn nothing_to_commit(&self, call: &Call, intent: &str) -> Refusal {
+    fn nothing_to_commit(&self, call: &Call, intent: &IntentId) -> Refusal {
         let note = self.unconfirmed_note(call, intent);
         let (kind, next) = if note.is_empty() {
             ("", "`bailiwick log` shows what it changed.")
@@ -92,7 +92,7 @@ impl Commit {
     }
 
     fn request(&self, call: &Call) -> Result<Request, Refusal> {
-        let Some(intent) = permitted_intent(call, self.intent.as_deref())? else {
+        let Some(intent) = permitted_intent(call, self.intent.as_ref())? else {
             return Err(Refusal::error("commit needs an intent.", "`bailiwick intent list` shows them."));
         };
         check_known(call, &intent)?;
@@ -101,9 +101,9 @@ impl Commit {
             return Err(Refusal::error(what, "Leave `with` and `no_check` out, or ask them.").without_lesson());
         }
         let (mut with_intents, mut with_paths) = (Vec::new(), Vec::new());
-        for word in self.with.iter().filter(|word| **word != intent) {
-            match (check_known(call, word), inside(call, word)) {
-                (Ok(()), _) => with_intents.push(word.clone()),
+        for word in self.with.iter().filter(|word| ***word != *intent) {
+            match (check_known(call, &word.into()), inside(call, word)) {
+                (Ok(()), _) => with_intents.push(word.into()),
                 (_, Ok(path)) if git::is_or_was_there(call.workspace.root(), &path) => with_paths.push(path),
                 _ => {
                     let what = format!(
@@ -131,7 +131,7 @@ impl Commit {
     }
 
     /// By default the intent's name, or what the amended commit says.
-    fn message(&self, call: &Call, intent: &str) -> Result<String, Refusal> {
+    fn message(&self, call: &Call, intent: &IntentId) -> Result<String, Refusal> {
         let amended = (self.amend == Some(true)).then(|| self.amended_message(call, intent)).transpose()?;
         let given = self.message.as_deref().map(str::trim).filter(|message| !message.is_empty());
         let message = match (given, amended) {
@@ -144,7 +144,8 @@ impl Commit {
             (Some(message), None) => message.to_owned(),
             (None, Some(old)) => old,
             (None, None) => {
-                let name = intents::find(call.workspace, intent).map_or_else(|_| intent.to_owned(), |known| known.name);
+                let name =
+                    intents::find(call.workspace, intent).map_or_else(|_| intent.to_string(), |known| known.name);
                 // With nothing left in effect, all that a commit can hold is the reversal.
                 let work = call.workspace.ledger().diff(&self.selection(call, intent)?);
                 if work.is_ok_and(|files| files.is_empty()) && self.with.is_empty() {
@@ -161,7 +162,7 @@ impl Commit {
     }
 
     /// Only a commit of the intent's own is amended.
-    fn amended_message(&self, call: &Call, intent: &str) -> Result<String, Refusal> {
+    fn amended_message(&self, call: &Call, intent: &IntentId) -> Result<String, Refusal> {
         let tip = self.branch.as_ref().map_or("HEAD".to_owned(), |branch| format!("refs/heads/{branch}"));
         let message = Git::reader(call.workspace.root()).of_commit(&tip, "%B").unwrap_or_default();
         if message.lines().any(|line| line.trim() == format!("Intent: {intent}")) {
@@ -191,7 +192,7 @@ impl Commit {
     fn check_and_commit(&self, call: &Call, request: &Request) -> Result<(bailiwick_ledger::Commit, String), Refusal> {
         let (ledger, stop) = (call.workspace.ledger(), || call.session.is_interrupted());
         let (options, selection) = (self.options(request, &stop), &request.selection);
-        let known = |id: &String| intents::find(call.workspace, id).ok().filter(|_| self.no_check != Some(true));
+        let known = |id: &IntentId| intents::find(call.workspace, id).ok().filter(|_| self.no_check != Some(true));
         let intents: Vec<_> = [&request.intent].into_iter().chain(&request.with_intents).filter_map(known).collect();
         let mut checks: Vec<String> = Vec::new();
         intents

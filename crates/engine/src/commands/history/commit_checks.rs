@@ -33,7 +33,7 @@ pub(super) struct CommitChecks<'a> {
 #[derive(Clone)]
 struct LeftOut {
     /// `None` for changes that no intent made.
-    intent: Option<String>,
+    intent: Option<IntentId>,
     files: Vec<PathBuf>,
 }
 
@@ -143,8 +143,9 @@ impl LeftOut {
 
     /// What `--with` takes for it.
     fn words(&self) -> Vec<String> {
-        self.intent
-            .clone()
-            .map_or_else(|| self.files.iter().take(NAMED_FILES).map(|path| name(path)).collect(), |id| vec![id])
+        self.intent.clone().map_or_else(
+            || self.files.iter().take(NAMED_FILES).map(|path| name(path)).collect(),
+            |id| vec![id.to_string()],
+        )
     }
 }

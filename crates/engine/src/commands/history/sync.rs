@@ -68,7 +68,7 @@ impl Action for Sync {
             output += &format!("On top of it: {} of your own.\n", text::counted(synced.replayed, "commit"));
         }
         let after = uncommitted()?;
-        let is_handed_over = |id: &String| synced.conflicts.iter().any(|conflict| conflict.intents.contains(id));
+        let is_handed_over = |id: &IntentId| synced.conflicts.iter().any(|conflict| conflict.intents.contains(id));
         let merged: Vec<_> = before.into_keys().filter(|id| !after.contains_key(id) && !is_handed_over(id)).collect();
         for (heading, intents) in
             [("Merged", &merged), ("Still uncommitted, and in place", &Vec::from_iter(after.into_keys()))]
@@ -85,7 +85,7 @@ impl Action for Sync {
                 _ => "These have the upstream's version now, and `bailiwick kept` has the old one:\n",
             };
         }
-        data["merged"] = merged.into();
+        data["merged"] = json!(merged);
         Ok(Output::new(output + &conflicts).with_data(data))
     }
 }
@@ -127,7 +127,7 @@ impl Sync {
 }
 
 fn describe(conflict: &SyncConflict) -> String {
-    let owners = conflict.intents.iter().map(String::as_str).chain(conflict.is_persons.then_some("your own edit"));
+    let owners = conflict.intents.iter().map(|id| &**id).chain(conflict.is_persons.then_some("your own edit"));
     let line = conflict.line.map(|line| format!(":{line}")).unwrap_or_default();
     format!("{}: {}{line}", text::one_line(&owners.collect::<Vec<_>>().join(", "), 300), name(&conflict.path))
 }

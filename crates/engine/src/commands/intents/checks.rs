@@ -24,14 +24,14 @@ pub const TIMEOUT: Duration = Duration::from_secs(1800);
 #[derive(Deserialize, JsonSchema)]
 struct Check {
     #[serde(alias = "id", alias = "intent_id")]
-    intent: Option<String>,
+    intent: Option<IntentId>,
     /// By default own: the checkout less others' unfinished changes
     view: Option<ViewKind>,
 }
 
 impl Action for Check {
     fn run(&self, call: &Call) -> Outcome {
-        let Some(id) = permitted_intent(call, self.intent.as_deref())? else {
+        let Some(id) = permitted_intent(call, self.intent.as_ref())? else {
             return Err(Refusal::error("check needs an intent.", "`bailiwick intent list` shows them."));
         };
         let (intent, view) =
@@ -110,7 +110,7 @@ impl Action for Launch {
 }
 
 /// Runs one check of an intent that is done, and gives its result if it fails.
-pub fn recheck(session: &Arc<Session>, intent: &str, check: &str) -> Result<Option<CommandResult>, Refusal> {
+pub fn recheck(session: &Arc<Session>, intent: &IntentId, check: &str) -> Result<Option<CommandResult>, Refusal> {
     handshake::pin_for_recheck(session, intent)?;
     let intent = handshake::open_intent(session)?;
     let checks = Checks { session, caller: Caller::Model, intent: intent.as_ref(), view: ViewKind::Own, tree: None };

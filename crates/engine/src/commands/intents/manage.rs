@@ -32,7 +32,7 @@ struct New {
     /// Globs from the root
     scope: Option<Vec<String>>,
     /// By default the next free one
-    id: Option<String>,
+    id: Option<IntentId>,
     constraints: Option<Vec<String>>,
     /// Shell commands that must pass
     checks: Option<Vec<String>>,
@@ -168,7 +168,7 @@ fn details(intent: &Intent) -> Output {
         ("constraints", "Constraints", &intent.constraints),
         ("acceptance_criteria", "Acceptance criteria", &intent.acceptance_criteria),
         ("checks", "Checks", &intent.checks),
-        ("depends_on", "Depends on", &intent.depends_on),
+        ("depends_on", "Depends on", &Vec::from_iter(intent.depends_on.iter().map(ToString::to_string))),
     ] {
         if !entries.is_empty() {
             let _ = writeln!(page, "{heading}:");

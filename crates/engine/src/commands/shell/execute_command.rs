@@ -32,7 +32,7 @@ struct Execute {
     timeout_s: Option<f64>,
     /// Start it as a job and return at once, for servers and watchers
     background: Option<bool>,
-    /// Run on a copy: own lacks others' unfinished changes, base yours too, commit is what commit would record
+    /// Run on a copy: own lacks others' unfinished changes, base yours too
     view: Option<ViewKind>,
 }
 

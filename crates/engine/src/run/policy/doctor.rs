@@ -54,8 +54,21 @@ impl Finding {
         ["ours", "theirs"].iter().try_for_each(|file| fs::write(root.join(file), "old")).map_err(failed)?;
         let mut findings = try_scope(&root, Dirs { state: top.join("home"), config: top.join("home") })?;
         findings.push(try_fence(&root).map_err(failed)?);
+        findings.push(try_views());
         Ok(findings)
     }
+}
+
+fn try_views() -> Finding {
+    let (in_force, evidence) = match (bailiwick_guard::can_mount(), Mode::detect()) {
+        (true, _) => (true, "a command got a mount of its own, so a view is at the checkout's path"),
+        (_, Mode { watch: Ok(()), .. } | Mode { fence: Ok(_), .. }) => (
+            true,
+            "no user namespaces here, so a view is at another path, and a command that finds its way to the checkout runs there",
+        ),
+        _ => (false, "with no user namespaces, watch or fence, checks run in the shared tree"),
+    };
+    Finding { part: "views", in_force, evidence: evidence.into() }
 }
 
 fn try_scope(root: &Path, dirs: Dirs) -> Result<Vec<Finding>, Refusal> {
