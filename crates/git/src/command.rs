@@ -1,10 +1,10 @@
 //! One builder for git commands, on the real checkout or on an index and tree of our own.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 /// Set when bailiwick itself runs inside a git hook, where they would lead to the wrong repository.
 const INHERITED: [&str; 6] =
@@ -107,19 +107,23 @@ impl Git {
 
     /// Fails only if git cannot be started.
     pub fn output(&self, args: &[&str], more: &[&OsStr], input: &[u8]) -> Result<Output> {
-        let missing = |cause| Error {
-            command: "--version".into(),
-            output: format!("{cause}. Install git, or put it on the PATH."),
-        };
-        let mut git = self.command(args);
-        git.args(more).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = git.spawn().map_err(missing)?;
+        let mut child = self.start(args, more)?;
         let stdin = child.stdin.take().filter(|_| !input.is_empty());
         std::thread::scope(|scope| {
             // If git stops reading, its status says why.
             let _feeder = stdin.map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
             child.wait_with_output().map_err(missing)
         })
+    }
+
+    /// For a command that answers each question with one line.
+    pub(crate) fn converse(&self, args: &[&str]) -> Result<Conversation> {
+        Ok(Conversation { command: args[0].to_owned(), git: self.start(args, &[])? })
+    }
+
+    fn start(&self, args: &[&str], more: &[&OsStr]) -> Result<Child> {
+        let mut git = self.command(args);
+        git.args(more).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(missing)
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {
@@ -137,6 +141,37 @@ impl Git {
         let names = output.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         Ok(names.map(path).collect())
     }
+}
+
+pub(crate) struct Conversation {
+    command: String,
+    git: Child,
+}
+
+impl Conversation {
+    pub fn ask(&mut self, question: &[u8]) -> Result<String> {
+        let mut answer = String::new();
+        if let Some((input, output)) = self.git.stdin.as_mut().zip(self.git.stdout.as_mut()) {
+            // Nothing follows the line, so nothing is lost with the buffer.
+            let _ = input.write_all(question).and_then(|()| BufReader::new(output).read_line(&mut answer));
+        }
+        if answer.pop().is_some() {
+            return Ok(answer);
+        }
+        let output = self.git.stderr.as_mut().and_then(|errors| io::read_to_string(errors).ok()).unwrap_or_default();
+        Err(Error { command: self.command.clone(), output })
+    }
+}
+
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        // This closes its input first.
+        let _ = self.git.wait();
+    }
+}
+
+fn missing(cause: io::Error) -> Error {
+    Error { command: "--version".into(), output: format!("{cause}. Install git, or put it on the PATH.") }
 }
 
 /// Input for a command that takes paths which end with NUL.

@@ -51,21 +51,20 @@ impl Tree {
         for (path, entry) in changes {
             self.set(path, entry.clone());
         }
-        let depth = |folder: &Path| folder.components().count();
-        for level in (1..=self.0.keys().map(|folder| depth(folder)).max().unwrap_or(0)).rev() {
-            let is_file = |folder: &PathBuf| changes.get(folder).is_some_and(Option::is_some);
-            let folders = self.0.extract_if(.., |folder, _| depth(folder) == level).filter(|(it, _)| !is_file(it));
-            let (full, empty): (Vec<_>, Vec<_>) = folders.partition(|(_, entries)| !entries.is_empty());
-            for ((folder, _), id) in full.iter().zip(store(git, full.iter().map(|(_, entries)| entries))?) {
-                self.set(folder, Some(format!("{FOLDER} {id} 0")));
-            }
-            for (folder, _) in empty {
-                if self.entries([&folder]).is_empty() {
-                    self.set(&folder, None);
-                }
+        let mut git = git.converse(&["mktree", "-z", "--batch", "--missing"])?;
+        // A folder sorts before all that it holds, so it comes after them here.
+        while let Some((folder, entries)) = self.0.pop_last() {
+            if folder == Path::new("") {
+                return git.ask(&spelt(&entries));
+            } else if changes.get(&folder).is_some_and(Option::is_some) {
+                // A file has taken its place.
+            } else if !entries.is_empty() {
+                self.set(&folder, Some(format!("{FOLDER} {} 0", git.ask(&spelt(&entries))?)));
+            } else if self.entries([&folder]).is_empty() {
+                self.set(&folder, None);
             }
         }
-        Ok(store(git, [&self.0.remove(Path::new("")).unwrap_or_default()].into_iter())?.concat())
+        git.ask(&spelt(&BTreeMap::new()))
     }
 
     fn set(&mut self, path: &Path, entry: Option<String>) {
@@ -79,23 +78,17 @@ impl Tree {
     }
 }
 
-fn store<'a>(git: &Git, folders: impl Iterator<Item = &'a BTreeMap<OsString, String>>) -> Result<Vec<String>> {
-    let mut input = Vec::new();
-    for folder in folders {
-        for (name, entry) in folder {
-            let kind = match mode(entry) {
-                FOLDER => "tree",
-                SUBMODULE => "commit",
-                _ => "blob",
-            };
-            input.extend(
-                [format!("{} {kind} {}\t", mode(entry), object(entry)).as_bytes(), name.as_bytes(), b"\0"].concat(),
-            );
-        }
-        input.push(0);
-    }
-    let ids = if input.is_empty() { input } else { git.run(&["mktree", "-z", "--batch", "--missing"], &input)? };
-    Ok(String::from_utf8_lossy(&ids).lines().map(str::to_owned).collect())
+/// As `git mktree` takes one folder.
+fn spelt(entries: &BTreeMap<OsString, String>) -> Vec<u8> {
+    let line = |(name, entry): (&OsString, &String)| {
+        let kind = match mode(entry) {
+            FOLDER => "tree",
+            SUBMODULE => "commit",
+            _ => "blob",
+        };
+        [format!("{} {kind} {}\t", mode(entry), object(entry)).as_bytes(), name.as_bytes(), b"\0"].concat()
+    };
+    entries.iter().flat_map(line).chain([0]).collect()
 }
 
 /// What `git ls-tree -z` printed, as entries.

@@ -24,12 +24,13 @@ use crate::{Error, FileDiff, Result, State, disk, parallel};
 const VERSIONS_TRIED: usize = 12;
 
 impl Layer<'_> {
-    /// Writes the index's version of those of `paths` that it has into the scratch tree.
-    pub(super) fn check_out<'p>(&self, paths: impl IntoIterator<Item = &'p PathBuf>) -> Result<()> {
-        let tracked = path_list(paths.into_iter().filter(|path| self.entries.contains_key(*path)));
-        let prefix = option("--prefix=", &self.git.dir.join(""));
-        if !tracked.is_empty() {
-            self.real.run_on(&["checkout-index", "--force", "-z", "--stdin"], &[&prefix], &tracked)?;
+    pub(super) fn check_out(&self) -> Result<()> {
+        if !self.entries.is_empty() {
+            self.real.run_on(
+                &["checkout-index", "--force", "--all"],
+                &[&option("--prefix=", &self.git.dir.join(""))],
+                b"",
+            )?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! It is a `.git` folder of its own, so hooks need no variable that would lead their own git commands astray. It shares
 //! the real one's objects and hooks, and has copies of its config and refs, so nothing in it moves the real HEAD.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io;
@@ -12,9 +12,8 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Git, Head, path_list};
 
-use super::hooks::COMMIT_HOOKS;
 use super::landing::same_file;
-use super::settings::Settings;
+use super::settings::{COMMIT_HOOKS, Settings};
 use crate::tables::bytes;
 use crate::{Error, Result, View};
 
@@ -46,11 +45,8 @@ impl<'a> HookTree<'a> {
         head: &Head,
         settings: &Settings,
     ) -> Result<Self> {
-        let (folder, common) = (view.tree().join(".git"), git::common_dir(real_dir));
-        let _ = fs::remove_dir_all(&folder);
-        fs::create_dir(&folder)
-            .and_then(|()| share(&common, &view.way_to(&common), &folder))
-            .map_err(Error::at(&folder))?;
+        let (folder, common) = (view.empty_git_folder()?, git::common_dir(real_dir));
+        share(&common, &view.way_to(&common), &folder).map_err(Error::at(&folder))?;
 
         // Git runs the working tree's hooks, which the commit may lack or have in another version.
         let is_same = |name: &&str| {
@@ -79,8 +75,16 @@ impl<'a> HookTree<'a> {
     /// The index is kept with the view, so that git reads only the files that have changed since the last commit.
     fn stage(&self, tree: &str) -> Result<()> {
         let (kept, index) = (self.view.folder().join("hook-index"), self.git.dir.join(".git/index"));
-        let is_kept = same_file(&kept, &index).is_ok();
-        if !is_kept || self.git.run(&["-c", "reset.quiet=false", "reset", tree, "--", "."], b"").is_err() {
+        let behind = || self.git.difference(&["diff-index", "--cached", tree]);
+        let catch_up = || {
+            let paths: BTreeSet<PathBuf> = behind()?.into_keys().chain(self.view.changed().iter().cloned()).collect();
+            self.git.run(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], &path_list(&paths))?;
+            // A file that the view lacks, or that a filter changes, has not come out as the tree has it.
+            let left = behind()?;
+            let entries = left.iter().map(|(path, [wanted, _])| (path, wanted.clone()));
+            if left.is_empty() { Ok(()) } else { self.git.set_entries(entries, tree.len()) }
+        };
+        if same_file(&kept, &index).is_err() || catch_up().is_err() {
             let _ = fs::remove_file(&index);
             self.git.run(&["read-tree", tree], b"")?;
             self.git.output(&["update-index", "-q", "--refresh"], &[], b"")?;
@@ -117,7 +121,8 @@ impl<'a> HookTree<'a> {
         }
         fs::write(&file, &text).map_err(Error::at(&file))?;
         // Some files count only at the real checkout's place, such as those that `includeIf` names.
-        let (found, original) = (Settings::files(&self.git)?, original.canonicalize().unwrap_or_default());
+        let found = if settings.has_includes() { Settings::files(&self.git)? } else { settings.files.clone() };
+        let original = original.canonicalize().unwrap_or_default();
         let includes = |files: &[PathBuf]| -> Vec<u8> {
             let missing = files.iter().filter(|file| **file != original && !found.contains(file));
             missing.flat_map(|file| setting("include", "path", &self.view.way_to(file))).collect()

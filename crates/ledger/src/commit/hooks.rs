@@ -1,5 +1,6 @@
 //! Running commit hooks in the order, and with the variables, that `git commit` gives them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,11 +10,10 @@ use bailiwick_git::{Difference, Git, path_list};
 use rustix::fs::Access;
 
 use super::hook_tree::HookTree;
-use super::settings::Settings;
+use super::settings::{COMMIT_HOOKS, Settings};
 use super::{Committer, interrupted};
 use crate::{Contents, Error, Purpose, Result, ViewOptions};
 
-pub(super) const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 const NAMED_FILES: usize = 10;
 const POLL: Duration = Duration::from_micros(500);
@@ -114,17 +114,16 @@ impl<'a> Hooks<'a> {
         Ok(self.tree.git.text(&["rev-parse", "HEAD"])?)
     }
 
-    fn has_last_hook(&self) -> bool {
+    pub fn has_last_hook(&self) -> bool {
         exists(&self.committer.real, self.settings, "post-commit")
     }
 
-    /// Gives up the view, and gives the files that a hook changed and did not stage.
-    pub fn end(self) -> Vec<PathBuf> {
-        let written = self.tree.view.find_written();
-        let unstaged = if written.is_empty() { Vec::new() } else { self.unstaged() };
-        // The last hook often leaves something running, which the view's next user has to look for.
-        if !self.has_last_hook() {
-            let _ = self.tree.view.leave(Some(written));
+    /// Gives up the view, and gives the files that a hook changed and did not stage. `written` is unknown if there is a last
+    /// hook, since that often leaves something running. The view's next user then looks for itself.
+    pub fn end(self, written: Option<BTreeSet<PathBuf>>) -> Vec<PathBuf> {
+        let unstaged = if written.as_ref().is_some_and(BTreeSet::is_empty) { Vec::new() } else { self.unstaged() };
+        if written.is_some() {
+            let _ = self.tree.view.leave(written);
         }
         unstaged
     }

@@ -62,13 +62,13 @@ impl Committer<'_> {
         let works = works.iter().map(|work| work.refreshed(&survey)).collect::<Result<Vec<_>>>()?;
         let mut real = real;
         real.extend(self.real.entries_of(&names_of(&works, self.prefix))?);
-        let (layer, works) = (self.layer(name, real.clone())?, works.iter().collect::<Vec<_>>());
+        let (mut layer, works) = (self.layer(name, real.clone())?, works.iter().collect::<Vec<_>>());
         layer.add_work(&works).map_err(|error| match error {
             Error::NotCommitted(_) => overlapping(works.iter().map(|work| work.weave.current().path)),
             other => other,
         })?;
         layer.add_records(&records, &self.intents)?;
-        Ok(Staging { real, merged: layer.git.entries()? })
+        Ok(Staging { real, merged: layer.result()? })
     }
 
     /// Takes HEAD from `from` to the commit `to`, which holds `committed`, and the index with it. Or changes nothing.

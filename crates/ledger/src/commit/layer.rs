@@ -1,7 +1,7 @@
 //! Putting one intent's work on top of what an index holds, in a scratch tree.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Entries, Git, Head};
@@ -31,10 +31,12 @@ pub(super) struct Layer<'a> {
     /// The workspace's path inside the repository.
     pub prefix: &'a Path,
     pub entries: Entries,
+    /// Changed in the scratch tree, and not yet in its index.
+    unstaged: Vec<PathBuf>,
 }
 
 impl<'a> Layer<'a> {
-    /// Makes the folder `tree`, and in it an index of `entries`.
+    /// Makes the folder `tree`, with `entries` in its index and checked out.
     pub fn new(ledger: &'a Ledger, real: &Git, git_dir: &Path, tree: &Path, entries: Entries) -> Result<Self> {
         std::fs::create_dir_all(tree.join(".git")).map_err(Error::at(tree))?;
         let git = real.scratch(git_dir, tree);
@@ -43,17 +45,23 @@ impl<'a> Layer<'a> {
         }
         // The real index may be large, and git reads it for any question about attributes.
         let real = real.with_index(&tree.join(".git/index"));
-        Ok(Self { ledger, prefix: git::prefix(&ledger.root), entries, git, real })
+        let layer = Self { ledger, prefix: git::prefix(&ledger.root), entries, git, real, unstaged: Vec::new() };
+        layer.check_out().map(|()| layer)
+    }
+
+    /// The entries with all that has been added.
+    pub fn result(&self) -> Result<Entries> {
+        self.stage(&self.unstaged)?;
+        Ok(self.git.entries()?)
     }
 
     /// Each of `paths`, from the top of the repository, as the index has it.
     pub fn states(&self, paths: &[PathBuf]) -> Result<Vec<Option<State>>> {
-        self.check_out(paths)?;
         parallel::map(paths.iter().collect(), |path| disk::look(&self.git.dir, path, Some(&self.ledger.store.blobs())))
     }
 
     /// Like [`Layer::add_work`], for files that are taken as the checkout has them.
-    pub fn add_whole(&self, paths: &[PathBuf]) -> Result<Vec<FileDiff>> {
+    pub fn add_whole(&mut self, paths: &[PathBuf]) -> Result<Vec<FileDiff>> {
         let mut files = Vec::new();
         for (whole, state) in paths.iter().zip(self.states(paths)?) {
             let path = whole.strip_prefix(self.prefix).unwrap_or(whole).to_owned();
@@ -62,14 +70,12 @@ impl<'a> Layer<'a> {
             self.ledger.copy_out(&self.git.dir, whole, new.state.as_ref())?;
             files.extend(FileDiff::between(&old, &new));
         }
-        self.stage(paths).map(|()| files)
+        self.unstaged.extend_from_slice(paths);
+        Ok(files)
     }
 
     /// Each file as the index has it.
     pub fn bases(&self, works: &[&Work]) -> Result<Vec<Version>> {
-        let names: BTreeSet<PathBuf> =
-            works.iter().flat_map(|work| work.names()).map(|name| self.prefix.join(name)).collect();
-        self.check_out(&names)?;
         let tree = self.git.dir.join(self.prefix);
         let mut bases = works.iter().map(|work| self.base_of(work, &tree)).collect::<Result<Vec<_>>>()?;
         self.restore_working_forms(works, &mut bases)?;
@@ -77,8 +83,8 @@ impl<'a> Layer<'a> {
         Ok(bases)
     }
 
-    /// Changes the scratch tree and index. Gives what changed.
-    pub fn add_work(&self, works: &[&Work]) -> Result<Vec<FileDiff>> {
+    /// Changes the scratch tree. Gives what changed.
+    pub fn add_work(&mut self, works: &[&Work]) -> Result<Vec<FileDiff>> {
         let (bases, mut files) = (self.bases(works)?, Vec::new());
         let (mut changes, mut arrivals): (BTreeMap<PathBuf, Option<State>>, Vec<Version>) = Default::default();
         for (work, base) in works.iter().zip(bases) {
@@ -102,15 +108,12 @@ impl<'a> Layer<'a> {
         changes.iter().try_for_each(|(path, state)| {
             self.ledger.copy_out(&self.git.dir, &self.prefix.join(path), state.as_ref())
         })?;
-        let paths: Vec<PathBuf> = changes.into_iter().map(|(path, _)| self.prefix.join(path)).collect();
-        self.stage(&paths)?;
+        self.unstaged.extend(changes.into_iter().map(|(path, _)| self.prefix.join(path)));
         Ok(files)
     }
 
     /// Adds the intents' trace records and their sections of the map to `paths`, which name those files.
-    pub fn add_records(&self, paths: &[PathBuf], intents: &[&IntentId]) -> Result<()> {
-        self.check_out(paths)?;
-        let mut written = Vec::new();
+    pub fn add_records(&mut self, paths: &[PathBuf], intents: &[&IntentId]) -> Result<()> {
         for path in paths {
             let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
             let Some(live) = self.ledger.read_record(name)? else { continue };
@@ -123,11 +126,13 @@ impl<'a> Layer<'a> {
                     _ => base.unwrap_or_else(|| live.clone()),
                 }))
             };
-            let new = intents.iter().try_fold(base, add)?.unwrap_or_default();
-            Staged::new(&self.git.dir, path, None, &new[..])?.install().map_err(Error::at(path))?;
-            written.push(path.clone());
+            let new = intents.iter().try_fold(base.clone(), add)?.unwrap_or_default();
+            if base.as_ref() != Some(&new) {
+                Staged::new(&self.git.dir, path, None, &new[..])?.install().map_err(Error::at(path))?;
+                self.unstaged.push(path.clone());
+            }
         }
-        self.stage(&written)
+        Ok(())
     }
 
     pub fn record_paths(dir: &Path) -> Vec<PathBuf> {

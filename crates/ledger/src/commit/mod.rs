@@ -12,6 +12,7 @@ mod index;
 mod landing;
 mod layer;
 mod merge;
+mod message;
 mod on_head;
 mod plan;
 mod replay;
@@ -19,11 +20,11 @@ mod settings;
 mod sync;
 mod work;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bailiwick_git::{self as git, Difference, Entries, Git, Head, Tree, differing};
+use bailiwick_git::{self as git, Difference, Entries, Git, Head, Tree};
 use bailiwick_ids::IntentId;
 pub use branches::Branch;
 use hooks::Hooks;
@@ -177,112 +178,97 @@ impl<'a> Committer<'a> {
     }
 
     fn run(&self, message: &str) -> Result<Option<Commit>> {
-        let trailers: Vec<_> =
-            self.intents.iter().map(|id| format!("Intent: {}", id.replace(char::is_control, " "))).collect();
-        let real = &self.real;
+        let (real, intents) = (&self.real, &self.intents);
         let (prepared, worded) = std::thread::scope(|scope| {
             let worded = scope.spawn(|| {
                 landing::check_version(real)?;
-                let mut add = vec!["interpret-trailers", "--no-divider", "--if-exists", "addIfDifferent"];
-                add.extend(trailers.iter().flat_map(|trailer| ["--trailer", trailer]));
-                let (settings, message) =
-                    (Settings::of(real)?, real.run(&add, format!("{}\n", message.trim_end()).as_bytes())?);
-                Ok::<_, Error>((cleaned(real, message.clone(), &settings)?, message, settings))
+                Ok::<_, Error>((Settings::of(real)?, message::with_trailers(real, message, intents)?))
             });
             (self.prepare(), joined(worded))
         });
-        let Some(Prepared { plan, mut parent, mut planned, names, works, whole, paths: mut files }) = prepared? else {
-            return Ok(None);
-        };
-        let (mut message, as_given, settings) = worded?;
-        let (records, mut tree, mut committed) = (plan.records(), plan.tree.clone(), planned.clone());
-        let mut hooks = None;
-        if Hooks::exist(&self.real, &settings) {
-            if !self.is_elsewhere {
-                // A refusal should come before slow hooks.
-                let intended = Intended {
-                    parent: &parent,
-                    planned: &planned,
-                    names: &names,
-                    works: &works,
-                    records: &records,
-                    ..Intended::default()
-                };
-                self.merge_staged("early", self.real.entries_of(&names)?, &intended)?;
-            }
-            let hooks = hooks.insert(Hooks::new(self, &plan.tree, &settings)?);
-            let (hooked, staged) = hooks.before_commit(&as_given, &[&files[..], &records].concat())?;
-            if hooked != as_given {
-                message = cleaned(&self.real, hooked, &settings)?;
-            }
-            for (path, [old, new]) in &staged {
-                if let Some(old) = old.as_ref().filter(|_| !names.contains(path)) {
-                    [&mut parent, &mut planned].into_iter().for_each(|it| drop(it.insert(path.clone(), old.clone())));
-                }
-                committed.remove(path);
-                committed.extend(new.clone().map(|new| (path.clone(), new)));
-            }
-            if committed == parent && !self.options.amend {
-                return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
-            } else if !staged.is_empty() {
-                tree = self.tree_with(Some(&tree), staged.into_iter().map(|(path, [_, new])| (path, new)).collect())?;
-            }
+        let (Some(mut prepared), (settings, mut message)) = (prepared?, worded?) else { return Ok(None) };
+        let (records, mut staged) = (prepared.plan.records(), Difference::new());
+        let hooks =
+            Hooks::exist(real, &settings).then(|| self.hooks_for(&prepared, &records, &settings)).transpose()?;
+        if let Some(hooks) = &hooks {
+            (message, staged) = hooks.before_commit(&message, &[&prepared.paths[..], &records].concat())?;
         }
-        let replaced = self.head.commit.as_deref().filter(|_| self.options.amend);
-        let parents = match replaced {
-            Some(replaced) => self.real.text(&["rev-parse", &format!("{replaced}^@")])?,
-            None => self.head.commit.clone().unwrap_or_default(),
-        };
-        let id = self.make_commit(&tree, &parents, &message, replaced, &settings)?;
-        let message = String::from_utf8_lossy(&message);
-        let subject = message.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-        let kind = if self.options.amend {
-            " (amend)"
-        } else if self.head.commit.is_none() {
-            " (initial)"
-        } else {
-            ""
-        };
-        let intended = Intended {
-            parent: &parent,
-            planned: &planned,
-            names: &names,
-            works: &works,
-            records: &records,
-            whole: &whole,
-            sparse: &[],
-        };
-        self.move_branch(&self.head, &id, &format!("commit{kind}: {subject:.200}"), &intended, &committed)?;
+        let (committed, message) = (prepared.with(&staged), message::cleaned(real, message, &settings)?);
+        if committed == prepared.parent && !self.options.amend {
+            return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
+        }
+        let (id, kind) = self.record(&prepared.plan.tree, &staged, &message, &settings)?;
+        let (subject, has_trailer) = (message::subject(&message), message::names_all(&message, intents));
+        let view = hooks.as_ref().filter(|hooks| !hooks.has_last_hook()).map(|hooks| &hooks.tree.view);
+        let written = std::thread::scope(|scope| {
+            let written = view.map(|view| scope.spawn(|| view.find_written()));
+            self.move_branch(
+                &self.head,
+                &id,
+                &format!("{kind}: {subject:.200}"),
+                &prepared.intended(&records),
+                &committed,
+            )?;
+            Ok::<_, Error>(written.map(joined))
+        })?;
 
         // The commit stands, so no failure from here on may say otherwise.
         let _ = self.note_branch();
+        let Prepared { plan, parent, works, paths: mut files, .. } = prepared;
         files.retain(|path| committed.get(path) != parent.get(path));
-        let by_hooks = |path: &PathBuf| (path.clone(), [planned.get(path).cloned(), committed.get(path).cloned()]);
-        let by_hooks: Difference = differing(&planned, &committed).map(by_hooks).collect();
-        let left_as_they_were = self.bring_in("hooked", &by_hooks, &works);
+        let left_as_they_were = self.bring_in("hooked", &staged, &works);
         let _ = self.ledger.note_reformatted(self.works_in(&works, &left_as_they_were), &id);
         let hook_error = hooks.as_ref().and_then(|hooks| self.follow_up(hooks, &id).err());
         let output = hooks.as_ref().map(Hooks::printed).unwrap_or_default();
         Ok(Some(Commit {
             id,
             subject,
-            has_trailer: trailers.iter().all(|trailer| message.lines().any(|line| line.trim() == trailer.trim())),
+            has_trailer,
             files,
             plan,
-            changed_by_hooks: by_hooks.into_keys().collect(),
+            changed_by_hooks: staged.into_keys().collect(),
             left_as_they_were,
-            unstaged_by_hooks: hooks.map(Hooks::end).unwrap_or_default(),
+            unstaged_by_hooks: hooks.map(|hooks| hooks.end(written)).unwrap_or_default(),
             output,
             hook_error: hook_error
                 .map(|error| if (self.options.stop)() { "it was interrupted.".into() } else { cause(error) }),
         }))
     }
 
-    fn tree_with(
+    /// Fails already if what is staged would stop the commit, since hooks can be slow.
+    fn hooks_for<'s>(&'s self, prepared: &Prepared, records: &[PathBuf], settings: &'s Settings) -> Result<Hooks<'s>> {
+        let (real, names) = (&self.real, &prepared.names);
+        let (hooks, index) = std::thread::scope(|scope| {
+            let index = (!self.is_elsewhere).then(|| scope.spawn(|| real.entries_of(names)));
+            (Hooks::new(self, &prepared.plan.tree, settings), index.map(joined))
+        });
+        if let Some(index) = index {
+            self.merge_staged("early", index?, &prepared.intended(records))?;
+        }
+        hooks
+    }
+
+    /// Writes the commit of `planned` with `staged` on top. Gives its id, and what git's reflog calls such a commit.
+    fn record(
         &self,
-        tree: Option<&str>,
-        changes: std::collections::BTreeMap<PathBuf, Option<String>>,
-    ) -> Result<String> {
+        planned: &str,
+        staged: &Difference,
+        message: &[u8],
+        settings: &Settings,
+    ) -> Result<(String, &'static str)> {
+        let changes = staged.iter().map(|(path, [_, new])| (path.clone(), new.clone())).collect();
+        let tree = if staged.is_empty() { planned.to_owned() } else { self.tree_with(Some(planned), changes)? };
+        let (parents, replaced, kind) = match self.head.commit.as_deref() {
+            Some(last) if self.options.amend => {
+                (self.real.text(&["rev-parse", &format!("{last}^@")])?, Some(last), "commit (amend)")
+            }
+            Some(last) => (last.to_owned(), None, "commit"),
+            None => (String::new(), None, "commit (initial)"),
+        };
+        Ok((self.make_commit(&tree, &parents, message, replaced, settings)?, kind))
+    }
+
+    fn tree_with(&self, tree: Option<&str>, changes: BTreeMap<PathBuf, Option<String>>) -> Result<String> {
         Ok(Tree::read(&self.real, tree, changes.keys())?.write(&self.real, &changes)?)
     }
 
@@ -351,15 +337,6 @@ fn head_of(git: &Git) -> Result<Head> {
 /// The entries before, and those after.
 fn sides(difference: &Difference) -> [Entries; 2] {
     [0, 1].map(|side| difference.iter().filter_map(|(path, both)| Some((path.clone(), both[side].clone()?))).collect())
-}
-
-fn cleaned(git: &Git, message: Vec<u8>, settings: &Settings) -> Result<Vec<u8>> {
-    let message = match settings.value("commit.cleanup") {
-        Some("verbatim") => message,
-        Some("strip") => git.run(&["stripspace", "--strip-comments"], &message)?,
-        _ => git.run(&["stripspace"], &message)?,
-    };
-    if message.is_empty() { Err(Error::NotCommitted("a hook emptied the message.".into())) } else { Ok(message) }
 }
 
 fn check_at_rest(git_dir: &Path) -> Result<()> {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use bailiwick_git::{self as git, Entries, Git, Tree, differing};
+use bailiwick_git::{self as git, Difference, Entries, Git, Tree, differing};
 
 use super::Committer;
+use super::index::Intended;
 use super::layer::Layer;
 use super::work::{Work, names_of};
 use crate::delta::{line_hunks, placed};
@@ -60,6 +61,24 @@ pub(super) struct Prepared {
     pub paths: Vec<PathBuf>,
 }
 
+impl Prepared {
+    pub fn intended<'a>(&'a self, records: &'a [PathBuf]) -> Intended<'a> {
+        let Self { parent, planned, names, works, whole, .. } = self;
+        Intended { parent, planned, names, works, records, whole, sparse: &[] }
+    }
+
+    /// The planned entries with what hooks have `staged` on top. From now on it also speaks for the other files among those.
+    pub fn with(&mut self, staged: &Difference) -> Entries {
+        for (path, [old, _]) in staged.iter().filter(|(path, _)| !self.names.contains(*path)) {
+            self.parent.extend(old.clone().map(|old| (path.clone(), old)));
+            self.planned.extend(old.clone().map(|old| (path.clone(), old)));
+        }
+        let kept = self.planned.iter().filter(|(path, _)| !staged.contains_key(*path));
+        let new = staged.iter().filter_map(|(path, [_, new])| Some((path, new.as_ref()?)));
+        kept.chain(new).map(|(path, entry)| (path.clone(), entry.clone())).collect()
+    }
+}
+
 impl Committer<'_> {
     /// `None` if the branch lacks nothing.
     pub(super) fn prepare(&self) -> Result<Option<Prepared>> {
@@ -87,14 +106,14 @@ impl Committer<'_> {
             |work: &Work| work.names().iter().any(|name| whole.binary_search(&self.prefix.join(name)).is_ok());
         works.retain(|work| left_out.binary_search(&path(work)).is_err() && !is_taken_whole(work));
 
-        let layer = self.layer("tree", parent.clone())?;
+        let mut layer = self.layer("tree", parent.clone())?;
         let mut files = [layer.add_work(&works.iter().collect::<Vec<_>>())?, layer.add_whole(&whole)?].concat();
         let changed: Vec<PathBuf> = files.iter().map(|file| self.prefix.join(&file.path)).collect();
         if !records.is_empty() && !files.is_empty() {
             ledger.mend_trace(&self.works_in(&works, &changed).flat_map(|work| work.rows()).collect::<Vec<_>>())?;
-            self.add_records(&layer, &records)?;
+            self.add_records(&mut layer, &records)?;
         }
-        let (planned, mut paths) = (layer.git.entries()?, Vec::new());
+        let (planned, mut paths) = (layer.result()?, Vec::new());
         // Git's filters may leave nothing of a change.
         files.retain(|file| {
             let names = [&file.old_path, &file.path].map(|name| self.prefix.join(name));
@@ -135,7 +154,7 @@ impl Committer<'_> {
         Ok(Some(Prepared { plan, names, parent, planned, works, whole, paths }))
     }
 
-    fn add_records(&self, layer: &Layer, paths: &[PathBuf]) -> Result<()> {
+    fn add_records(&self, layer: &mut Layer, paths: &[PathBuf]) -> Result<()> {
         let approved = self.options.approved.map(|plan| &plan.records);
         // The live records may tell of later edits by now.
         match approved.filter(|records| records.iter().all(|one| layer.entries.get(&one.path) == one.old.as_ref())) {

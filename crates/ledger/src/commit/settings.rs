@@ -6,6 +6,8 @@ use bailiwick_git::Git;
 
 use crate::{Result, tables};
 
+pub(super) const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+
 pub(super) struct Settings {
     /// The hooks' folder, absolute or from the top of the working tree.
     pub hooks: PathBuf,
@@ -16,7 +18,12 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn of(git: &Git) -> Result<Self> {
-        Ok(Self { hooks: git.line(&["rev-parse", "--git-path", "hooks"])?, ..Self::listed(git)? })
+        let listed = Self::listed(git)?;
+        let is_usual = listed.value("core.hookspath").is_none() && git.dir.join(".git/objects").is_dir();
+        Ok(Self {
+            hooks: if is_usual { ".git/hooks".into() } else { git.line(&["rev-parse", "--git-path", "hooks"])? },
+            ..listed
+        })
     }
 
     pub fn files(git: &Git) -> Result<Vec<PathBuf>> {
@@ -39,6 +46,11 @@ impl Settings {
     /// `key` is in lower case.
     pub fn value(&self, key: &str) -> Option<&str> {
         self.values.iter().rfind(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether it names further files.
+    pub fn has_includes(&self) -> bool {
+        self.values.iter().any(|(key, _)| key.starts_with("include") || key == "extensions.worktreeconfig")
     }
 
     pub fn remote_urls(&self) -> impl Iterator<Item = &str> {

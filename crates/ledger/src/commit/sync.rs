@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::index::Intended;
 use super::merge::{self, Conflict};
 use super::settings::Settings;
-use super::{CommitOptions, Committer, cause, landing, sides};
+use super::{CommitOptions, Committer, cause, landing, message, sides};
 use crate::delta::line_hunks;
 use crate::survey::Survey;
 use crate::tables::{self, Kept};
@@ -253,7 +253,7 @@ impl Committer<'_> {
             let Some((fork, tip)) = git.tip_of(&branch).and_then(|tip| Some((git.merge_base(&tip, head)?, tip))) else {
                 continue;
             };
-            let is_named = messages.lines().any(|line| line.trim() == format!("Intent: {intent}"));
+            let is_named = message::names_all(messages.as_bytes(), &[&intent]);
             for commit in git.text(&["rev-list", "--reverse", &format!("{fork}..{tip}")])?.lines() {
                 for (path, [old, new]) in git.difference(&["diff-tree", &fork, commit])? {
                     let Some([base, theirs]) = difference.get(&path).filter(|both| both[1].is_some() && new.is_some())

@@ -74,6 +74,7 @@ impl View<'_> {
         if self.slot.new_purpose.is_some() && changed.iter().any(|path| !self.ledger.is_record(path)) {
             self.drop_outputs()?;
         }
+        self.changed.extend_from_slice(&changed);
         self.slot.state.held = wanted;
         self.slot.state.held.extend(unsure.into_iter().map(|path| (path, Held::Unknown)));
         if is_same && changed.is_empty() && self.slot.state.index == index && self.slot.new_purpose.is_none() {

@@ -60,6 +60,8 @@ pub struct View<'a> {
     pub without: Without,
     /// Ignored paths that it lacks, since they may have been built from what it leaves out.
     pub withheld: Vec<PathBuf>,
+    /// The sources that were written or removed to bring it up to date.
+    changed: Vec<PathBuf>,
 }
 
 impl Ledger {
@@ -98,7 +100,7 @@ impl Ledger {
             return Ok(None);
         }
         let slot = Slot::take(self, options.purpose, is_mounted)?;
-        let mut view = View { ledger: self, git, slot, without, withheld: Vec::new() };
+        let mut view = View { ledger: self, git, slot, without, withheld: Vec::new(), changed: Vec::new() };
         view.fill(&status, index, replaced, options, began)?;
         lending::lend_neighbours(&view);
         for _ in 1..ROUNDS {
@@ -269,12 +271,10 @@ impl View<'_> {
 
     /// Lets git answer questions in the view. HEAD is detached, so that it stands still and moves no branch.
     pub fn link_git(&self) -> Result<()> {
-        let (folder, Some(own)) = (self.tree().join(".git"), git::git_dir(self.checkout())) else { return Ok(()) };
-        let head = git::Head::of(self.checkout());
+        let Some(own) = git::git_dir(self.checkout()) else { return Ok(()) };
+        let (folder, head) = (self.empty_git_folder()?, git::Head::of(self.checkout()));
         let head = head.commit.unwrap_or_else(|| format!("ref: refs/heads/{}", head.branch.unwrap_or_default()));
         let link = || {
-            let _ = fs::remove_dir_all(&folder);
-            fs::create_dir(&folder)?;
             fs::write(folder.join("HEAD"), head + "\n")?;
             fs::write(folder.join("commondir"), crate::tables::bytes(&self.way_to(&git::common_dir(&own))))?;
             // Git replaces an index whole, so a second name for it is as good as a copy.
@@ -285,6 +285,22 @@ impl View<'_> {
             Ok(())
         };
         link().map_err(Error::at(&folder))
+    }
+
+    /// The folder itself stays, or the top of the view would count as changed.
+    pub(crate) fn empty_git_folder(&self) -> Result<PathBuf> {
+        let folder = self.tree().join(".git");
+        let emptied = match folder.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+            true => {
+                fs::read_dir(&folder).and_then(|mut entries| entries.try_for_each(|entry| pool::remove(&entry?.path())))
+            }
+            false => pool::remove(&folder).and_then(|()| fs::create_dir(&folder)),
+        };
+        emptied.map_err(Error::at(&folder)).map(|()| folder)
+    }
+
+    pub(crate) fn changed(&self) -> &[PathBuf] {
+        &self.changed
     }
 
     /// The tracked files that the checkout lacks because it is sparse.

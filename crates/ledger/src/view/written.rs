@@ -1,6 +1,7 @@
 //! What a command has written in a view. Its build output stays there, and its changes to sources are dropped.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,16 @@ use super::pool::{Held, Stamp};
 use super::{View, lending};
 use crate::tables::{bytes, path};
 use crate::{Result, parallel};
+
+/// One folder of a view, less its output.
+#[derive(Default)]
+struct Listing {
+    folder: PathBuf,
+    has_changed: bool,
+    folders: Vec<PathBuf>,
+    written: Vec<PathBuf>,
+    intact: Vec<OsString>,
+}
 
 impl View<'_> {
     /// Whether writes at or below `path`, from the top of the view, are of no interest.
@@ -32,38 +43,35 @@ impl View<'_> {
 
     /// The files that have changed, come or gone since it was filled.
     pub(crate) fn find_written(&self) -> BTreeSet<PathBuf> {
-        let (mut written, mut intact, mut changed) = (BTreeSet::new(), HashSet::new(), HashSet::new());
+        let (mut written, mut changed, mut lists) = (BTreeSet::new(), HashSet::new(), Vec::new());
         let mut folders = vec![PathBuf::new()];
         while !folders.is_empty() {
-            let found =
-                parallel::map(std::mem::take(&mut folders), |folder| Ok(self.list(&folder))).unwrap_or_default();
-            for (folder, entries) in found {
-                changed.extend(folder);
-                for (path, is_folder, is_new) in entries {
-                    match (is_folder, is_new) {
-                        (true, _) if self.is_output(&path) => {}
-                        (true, _) => folders.push(path),
-                        (false, true) => written.extend((!self.is_output(&path)).then_some(path)),
-                        (false, false) => drop(intact.insert(path.into_os_string().into_encoded_bytes())),
-                    }
-                }
+            for mut list in
+                parallel::map(std::mem::take(&mut folders), |folder| Ok(self.list(folder))).unwrap_or_default()
+            {
+                changed.extend(list.has_changed.then(|| list.folder.clone()));
+                folders.append(&mut list.folders);
+                written.extend(list.written.drain(..));
+                lists.push(list);
             }
         }
-        if !changed.is_empty() {
-            let (tracked, held) = (self.slot.tracked(), &self.slot.state.held);
-            let expected = tracked.entries().map(|(name, _)| name).chain(held.keys().map(|name| bytes(name)));
-            let expected: HashSet<&[u8]> = expected.collect();
-            // A file that was moved with its folder keeps its stamp.
-            let is_stray = |name: &&Vec<u8>| !expected.contains(&name[..]);
-            written.extend(
-                intact.iter().filter(is_stray).map(|name| path(name.clone())).filter(|path| !self.is_output(path)),
-            );
-            let lacking = expected.iter().filter(|name| !intact.contains(**name)).map(|name| path(name.to_vec()));
-            written.extend(lacking.filter(|path| match held.get(path) {
-                Some(held) => !matches!(held, Held::Absent | Held::Folder),
-                None => self.checkout().join(path).symlink_metadata().is_ok(),
-            }));
+        if changed.is_empty() {
+            return written;
         }
+        let intact = lists.iter().flat_map(|list| list.intact.iter().map(|name| list.folder.join(name)));
+        let intact: HashSet<Vec<u8>> = intact.map(|path| path.into_os_string().into_encoded_bytes()).collect();
+        let (tracked, held) = (self.slot.tracked(), &self.slot.state.held);
+        let expected = tracked.entries().map(|(name, _)| name).chain(held.keys().map(|name| bytes(name)));
+        let expected: HashSet<&[u8]> = expected.collect();
+        // A file that was moved with its folder keeps its stamp.
+        let is_stray = |name: &&Vec<u8>| !expected.contains(&name[..]);
+        written
+            .extend(intact.iter().filter(is_stray).map(|name| path(name.clone())).filter(|path| !self.is_output(path)));
+        let lacking = expected.iter().filter(|name| !intact.contains(**name)).map(|name| path(name.to_vec()));
+        written.extend(lacking.filter(|path| match held.get(path) {
+            Some(held) => !matches!(held, Held::Absent | Held::Folder),
+            None => self.checkout().join(path).symlink_metadata().is_ok(),
+        }));
         // A folder that has gone may have taken the place of another, and brought files of the same names.
         if written.iter().any(|path| path.parent().is_some_and(|folder| !self.tree().join(folder).exists())) {
             let has_moved =
@@ -74,19 +82,20 @@ impl View<'_> {
         written
     }
 
-    /// The folder if it has itself changed, and for each entry whether it is a folder and whether it has changed.
-    fn list(&self, folder: &Path) -> (Option<PathBuf>, Vec<(PathBuf, bool, bool)>) {
+    fn list(&self, folder: PathBuf) -> Listing {
         let (whole, is_new) =
-            (self.tree().join(folder), |stamp: Stamp| stamp.changed_ns() >= self.slot.state.filled_at);
-        let describe = |entry: fs::DirEntry| {
+            (self.tree().join(&folder), |stamp: Stamp| stamp.changed_ns() >= self.slot.state.filled_at);
+        let mut list = Listing { has_changed: Stamp::of(&whole).is_none_or(is_new), folder, ..Listing::default() };
+        for entry in fs::read_dir(&whole).into_iter().flatten().flatten() {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let has_changed = !is_folder && entry.metadata().map_or(true, |about| is_new(Stamp::from(&about)));
-            (folder.join(entry.file_name()), is_folder, has_changed)
-        };
-        (
-            Stamp::of(&whole).is_none_or(is_new).then(|| folder.to_owned()),
-            fs::read_dir(&whole).into_iter().flatten().flatten().map(describe).collect(),
-        )
+            if !is_folder && entry.metadata().is_ok_and(|about| !is_new(Stamp::from(&about))) {
+                list.intact.push(entry.file_name());
+            } else {
+                let path = Some(list.folder.join(entry.file_name())).filter(|path| !self.is_output(path));
+                if is_folder { &mut list.folders } else { &mut list.written }.extend(path);
+            }
+        }
+        list
     }
 
     /// Sorts `written` into output, and sources that the next filling puts right. Gives those of the sources that differ.
