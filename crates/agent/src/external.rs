@@ -1,6 +1,7 @@
 //! What an external agent is told: the parts of the prompt and the news that its own prompt cannot hold.
 
 use bailiwick_engine::Session;
+use bailiwick_engine::features::comments::telling::Reader;
 use bailiwick_engine::features::{intent_context, lessons};
 use bailiwick_engine::session::{handshake, results};
 
@@ -48,8 +49,13 @@ pub fn intent_or_choices(session: &Session) -> Result<String> {
     })
 }
 
-/// What people and scripts have run since the last call of this; empty if nothing.
+/// New comments on its intent, or else what people and scripts have run since the last call of this; empty if nothing.
+/// Both at once might be more than a hook can say.
 pub fn news(session: &Session) -> Result<String> {
+    if let Some(unseen) = Reader::of(session).unseen()? {
+        Reader::of(session).note_shown(&unseen)?;
+        return Ok(unseen.text);
+    }
     let results = results::from_others(session)?;
     let Some((newest, _)) = results.last() else { return Ok(String::new()) };
     results::mark_told(session, *newest)?;

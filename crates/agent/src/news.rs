@@ -1,5 +1,6 @@
 //! What happened outside the conversation reaches the model as a message, since the prompt itself must not change.
 
+use bailiwick_engine::features::comments::telling::Reader;
 use bailiwick_engine::features::lessons::fresh;
 use bailiwick_engine::fleet::{ChangedFile, changed};
 use bailiwick_engine::session::{handshake, results};
@@ -9,6 +10,7 @@ use bailiwick_text as text;
 
 use crate::agent_core::AgentCore;
 use crate::error::Result;
+use crate::event::Event;
 use crate::profile::Settings;
 use crate::prompt::root;
 
@@ -36,6 +38,19 @@ pub(crate) fn pass_on(core: &mut AgentCore, settings: &Settings) -> Result<()> {
         core.tell(format!("<news>\n{told}</news>"))?;
     }
     Ok(results.last().map_or(Ok(()), |(newest, _)| results::mark_told(&core.session, *newest))?)
+}
+
+/// Appends the comments on its intent that it has not been shown. Tells whether any of them asks for an answer.
+pub(crate) fn pass_on_comments(core: &mut AgentCore) -> Result<bool> {
+    let Some(unseen) = Reader::of(&core.session).unseen()? else { return Ok(false) };
+    core.tell(&unseen.text)?;
+    Reader::of(&core.session).note_shown(&unseen)?;
+    core.emit(Event::Notice { text: "The agent has been shown what review said of its intent." });
+    Ok(unseen.is_request)
+}
+
+pub(crate) fn has_unseen_comments(core: &AgentCore) -> bool {
+    Reader::of(&core.session).unseen().is_ok_and(|unseen| unseen.is_some())
 }
 
 fn tell_of_a_move(core: &mut AgentCore) -> Result<()> {

@@ -6,6 +6,7 @@ use bailiwick_engine::commands::intents::handshake::PROPOSE_INTENT;
 use bailiwick_engine::commands::intents::propose_plan::PROPOSE_PLAN;
 use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
 use bailiwick_engine::commands::shell::jobs::READ_JOB;
+use bailiwick_engine::features::comments::telling::Reader;
 use bailiwick_engine::features::hooks;
 use bailiwick_engine::fleet::{State, presence};
 use bailiwick_engine::session::{claims, handshake, inbox, live};
@@ -68,12 +69,16 @@ impl Task<'_> {
                 // Words that came while the checks ran. A chat takes them as its next turn.
                 Ok(Some(Ending::Done))
                     if !self.core.is_chat && self.core.planned.is_empty() && inbox::has_words(&self.core.session) => {}
+                Ok(Some(Ending::Done)) if news::has_unseen_comments(self.core) => {}
                 Ok(Some(ending)) => break Ok(ending),
                 Err(Error::Model(ModelError::Interrupted)) => break Ok(Ending::Interrupted),
                 Err(Error::OverBudget(message)) => break Ok(StopReason::MaxCost.because(message)),
                 Err(error) => break Err(error),
             }
         };
+        if matches!(ending, Ok(Ending::Done)) {
+            Reader::of(&self.core.session).answer(self.core.last_words())?;
+        }
         // A turn that ended for another reason must not leave this to the next.
         hooks::take_halt(&self.core.session);
         live::set_at_work(&self.core.session, false);
@@ -93,6 +98,9 @@ impl Task<'_> {
         self.turns += 1;
         news::pass_on(self.core, &self.profile.settings())?;
         input::read_mail(self.core, self.profile, |_| true)?;
+        if news::pass_on_comments(self.core)? {
+            (self.evidence.is_verified, self.evidence.was_reviewed) = (false, true);
+        }
         self.evidence.had_open_intent =
             self.evidence.had_open_intent || matches!(handshake::open_intent(&self.core.session), Ok(Some(_)));
         presence::show_step(&self.core.session, State::Working, "thinking");
@@ -106,6 +114,7 @@ impl Task<'_> {
             _ if !turn.calls.is_empty() => self.run_calls(&turn.calls)?,
             Finish::Done if is_silent && !was_silent => self.core.tell(EMPTY)?,
             Finish::Done if !self.core.is_chat && inbox::has_words(&self.core.session) => return Ok(None),
+            Finish::Done if news::has_unseen_comments(self.core) => return Ok(None),
             Finish::Done if is_silent && !verdict::can_do_without_words(self.core, &self.evidence)? => {
                 return Ok(Some(StopReason::EmptyReplies.because(SILENT)));
             }

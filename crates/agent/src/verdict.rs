@@ -31,6 +31,8 @@ pub(crate) struct Evidence {
     pub is_verified: bool,
     /// It has committed or pushed, which may have been the whole task.
     pub has_shipped: bool,
+    /// It was shown comments, whose answer may be the whole task.
+    pub was_reviewed: bool,
     /// The intent was open at some step of this task.
     pub had_open_intent: bool,
     pub was_told_of_refusals: bool,
@@ -64,7 +66,7 @@ pub(crate) fn conclude(
     }
     match intent.filter(|_| !has_checks) {
         Some(_) if is_answer => Ok(Some(Ending::Done)),
-        Some(intent) if !task.has_shipped && !has_work_to_show(core)? => {
+        Some(intent) if !task.has_shipped && !task.was_reviewed && !has_work_to_show(core)? => {
             let id = text::one_line(&intent.id, 80);
             let message = format!(
                 "The model stopped with nothing changed, and {id} has no checks, so it stays open. If it needs no \
@@ -145,7 +147,9 @@ fn left_undone(core: &mut AgentCore, unmet: &[Refused], task: &mut Evidence) -> 
 }
 
 fn run_checks_for_it(core: &mut AgentCore, summary: &str, task: &mut Evidence) -> Result<Option<Ending>> {
-    let complete = || core.call(COMPLETE_INTENT.id, json!({"summary": text::one_line(summary, 500)}));
+    // It is also the answer to any comments.
+    let summary = if task.was_reviewed { summary.to_owned() } else { text::one_line(summary, 500) };
+    let complete = || core.call(COMPLETE_INTENT.id, json!({"summary": summary}));
     let mut result = complete();
     // Only where no view could be had does a check fail among others' changes.
     if UnfinishedWork::of(&result).is_under_way() {

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use crate::front::Listing;
 use crate::{
-    approvals, call, chat, exec, extension, external_agents, fleet, history, intent, kept, run, schedule, serve,
+    approvals, call, chat, exec, extension, external_agents, fleet, history, intent, kept, review, run, schedule, serve,
 };
 
 /// A coding agent for a checkout that several agents and a person share. With no subcommand, it opens the chat.
@@ -63,6 +63,8 @@ pub enum Command {
     Schedule(schedule::Args),
     #[command(flatten)]
     History(history::Args),
+    #[command(flatten)]
+    Review(review::Args),
     #[command(flatten)]
     ExternalAgents(external_agents::Args),
     /// List, answer and audit approvals

@@ -18,6 +18,7 @@ mod kept;
 mod output;
 mod packaging;
 mod progress;
+mod review;
 mod run;
 mod schedule;
 mod serve;
@@ -50,6 +51,7 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Intent(args) => intent::run(args),
         Command::Schedule(args) => schedule::run(args),
         Command::History(args) => history::run(args),
+        Command::Review(args) => review::run(args),
         Command::ExternalAgents(args) => external_agents::run(args),
         Command::Approvals(args) => approvals::run(args),
         Command::Agents(Listing { name, json }) => front::as_person(&AGENTS, json!({"name": name}), json),

@@ -15,7 +15,7 @@ pub mod bus; // The steps around every handler.
 
 pub mod fleet; // What agents know of each other.
 
-pub mod features; // Lessons, personas and skills, MCP, hooks, extensions, schedules.
+pub mod features; // Lessons, personas and skills, MCP, hooks, extensions, schedules, comments, forges.
 
 pub mod run; // Programs under the guard.
 
@@ -36,7 +36,8 @@ pub use base::dirs::Dirs;
 pub use base::editor::{chosen_editor, editor_command};
 pub use base::locked;
 pub use base::outcome::{Code, CommandResult, Refusal};
-pub use base::result_view::{FileEdit, FilePatch, IntentScope, ResultView};
+pub use base::result_view::{FileEdit, FilePatch, IntentScope, ResultView, Review, ShownComment};
+pub use features::comments::lines::parse_place;
 pub use features::lessons::{Memory, Remembered};
 pub use run::policy::{Finding, guard_mode, guard_warning, stand_in_for_git};
 pub use run::terminal::Typing;

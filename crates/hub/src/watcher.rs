@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use bailiwick_engine::features::lessons;
+use bailiwick_engine::features::{comments, lessons};
 use bailiwick_engine::session::{approvals, conversations, live, results};
 use bailiwick_engine::workspace::intents;
 use bailiwick_engine::{SessionId, Workspace};
@@ -31,6 +31,7 @@ pub struct Marks {
     results: i64,
     changes: i64,
     approvals: i64,
+    comments: i64,
     intents: Stamp,
     memory: Stamp,
 }
@@ -41,7 +42,7 @@ impl Marks {
         let (results, approvals) = (results::newest_id(workspace).ok()?, approvals::newest_id(workspace).ok()?);
         let changes = workspace.ledger().changes().newest_id().ok()?;
         let (intents, memory) = (Stamp::of(intents::file_of(workspace, None)), Stamp::of(&lessons::file(workspace)));
-        Some(Self { messages, results, changes, approvals, intents, memory })
+        Some(Self { messages, results, changes, approvals, comments: comments::mark(workspace).ok()?, intents, memory })
     }
 }
 
@@ -82,6 +83,7 @@ impl Watcher {
         }
         let records = [
             ("changes", now.changes != before.changes),
+            ("comments", now.comments != before.comments),
             ("intents", now.intents != before.intents),
             ("memory", now.memory != before.memory),
         ];

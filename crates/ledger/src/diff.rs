@@ -17,6 +17,9 @@ pub struct FileDiff {
     pub(crate) seams: Vec<usize>,
 }
 
+/// The parts that a diff is about, and the file without and with them.
+type Sides = (Vec<(PartId, bool)>, Switches, Switches);
+
 impl FileDiff {
     pub(crate) fn between(old: &Version, new: &Version) -> Option<Self> {
         let differs = old.state != new.state || old.state.is_some() && old.path != new.path;
@@ -38,13 +41,7 @@ impl Ledger {
     }
 
     pub(crate) fn file_diff(&self, weave: &Weave, edits: &[usize]) -> Result<Option<FileDiff>> {
-        let mut work = weave.work_of(edits);
-        let corrections = self.corrections(weave, &work)?;
-        if weave.current().state.is_none() && !corrections.is_empty() {
-            return Ok(None);
-        }
-        work.extend(corrections);
-        let Some((before, after)) = sides(weave, edits, &work) else { return Ok(None) };
+        let Some((_, before, after)) = self.sides_of(weave, edits)? else { return Ok(None) };
         let (mut old, mut new) = (weave.version(self, &before)?, weave.version(self, &after)?);
         // Someone else may have renamed it since.
         if old.path == new.path {
@@ -52,6 +49,16 @@ impl Ledger {
         }
         Ok(FileDiff::between(&old, &new)
             .map(|diff| FileDiff { seams: seams(weave, &before, &after, &weave.now), ..diff }))
+    }
+
+    pub(crate) fn sides_of(&self, weave: &Weave, edits: &[usize]) -> Result<Option<Sides>> {
+        let mut work = weave.work_of(edits);
+        let corrections = self.corrections(weave, &work)?;
+        if weave.current().state.is_none() && !corrections.is_empty() {
+            return Ok(None);
+        }
+        work.extend(corrections);
+        Ok(sides(weave, edits, &work).map(|(before, after)| (work, before, after)))
     }
 }
 

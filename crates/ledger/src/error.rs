@@ -32,6 +32,8 @@ pub enum Error {
     Overtaken,
     #[error("Nothing was changed: {0}")]
     NotSynced(String),
+    #[error("Nothing was dropped: {0}")]
+    NotDropped(String),
     #[error(transparent)]
     Git(#[from] bailiwick_git::Error),
     #[error("Cannot use {}: {cause}. {}", path.display(), advice(cause))]

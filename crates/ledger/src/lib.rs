@@ -14,6 +14,7 @@ mod durable;
 mod error;
 mod folders;
 mod gc;
+mod hunks;
 mod incoming;
 mod inode;
 mod lease;
@@ -51,6 +52,7 @@ pub use commit::{Branch, Commit, CommitOptions, CommitPlan, HeadDiff, OnSyncConf
 pub use diff::FileDiff;
 pub use error::{Error, Result};
 pub use gc::{Collected, Limits};
+pub use hunks::DiffHunk;
 pub use lease::Lease;
 pub use log::{Entry, Source};
 pub use patch::Binary;

@@ -133,10 +133,23 @@ pub(crate) fn quote(prefix: &str, path: &Path) -> String {
     format!("\"{prefix}{}\"", bytes(path).iter().map(escape).collect::<String>())
 }
 
-/// Old lines that are shown together, and the hunks among them, each with its new line number.
-type Group = (Range<usize>, Vec<(Hunk, usize)>);
+/// Old lines that are shown together.
+pub(crate) struct Group {
+    pub old: Range<usize>,
+    /// The hunks among them, each with its new line number.
+    members: Vec<(Hunk, usize)>,
+}
 
-fn write_hunks(patch: &mut Vec<u8>, old: &[&[u8]], new: &[&[u8]], seams: &[usize]) {
+impl Group {
+    pub fn new_lines(&self) -> Range<usize> {
+        let (first, first_new) = self.members[0];
+        let length = self.members.iter().fold(self.old.len(), |length, (hunk, _)| length + hunk.added - hunk.removed);
+        let start = first_new - (first.start - self.old.start);
+        start..start + length
+    }
+}
+
+pub(crate) fn groups(old: &[&[u8]], new: &[&[u8]], seams: &[usize]) -> Vec<Group> {
     // `git apply` needs a line of context wherever the file has one.
     let context = |gap: &dyn Fn(usize) -> usize, room: usize| {
         let clear = (0..CONTEXT.min(room)).take_while(|&step| seams.binary_search(&gap(step)).is_err()).count();
@@ -148,20 +161,21 @@ fn write_hunks(patch: &mut Vec<u8>, old: &[&[u8]], new: &[&[u8]], seams: &[usize
         let span = hunk.start - context(&|step| hunk.start - step, hunk.start)
             ..end + context(&|step| end + step, old.len() - end);
         match groups.last_mut() {
-            Some((group, members)) if span.start <= group.end => {
-                group.end = span.end;
-                members.push((hunk, new_start));
+            Some(group) if span.start <= group.old.end => {
+                group.old.end = span.end;
+                group.members.push((hunk, new_start));
             }
-            _ => groups.push((span, vec![(hunk, new_start)])),
+            _ => groups.push(Group { old: span, members: vec![(hunk, new_start)] }),
         }
     }
-    for (span, members) in groups {
-        let (first, first_new) = members[0];
-        let new_length = members.iter().fold(span.len(), |length, (hunk, _)| length + hunk.added - hunk.removed);
-        let range = |start: usize, length: usize| format!("{},{length}", start + usize::from(length > 0));
-        let (old_range, new_range) =
-            (range(span.start, span.len()), range(first_new - (first.start - span.start), new_length));
-        patch.extend(format!("@@ -{old_range} +{new_range} @@\n").bytes());
+    groups
+}
+
+fn write_hunks(patch: &mut Vec<u8>, old: &[&[u8]], new: &[&[u8]], seams: &[usize]) {
+    for group in groups(old, new, seams) {
+        let range = |lines: &Range<usize>| format!("{},{}", lines.start + usize::from(!lines.is_empty()), lines.len());
+        patch.extend(format!("@@ -{} +{} @@\n", range(&group.old), range(&group.new_lines())).bytes());
+        let Group { old: span, members } = group;
         let mut at = span.start;
         for (hunk, new_start) in members {
             write_lines(patch, b' ', &old[at..hunk.start]);

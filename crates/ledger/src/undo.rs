@@ -74,6 +74,13 @@ pub struct Reversal {
 }
 
 impl Reversal {
+    /// One change to one file, with no conflict.
+    pub(crate) fn of_one(file: Option<FileDiff>, record: Record) -> Self {
+        let (conflicts, sessions, folders, on_conflict) = Default::default();
+        let (files, records) = (Vec::from_iter(file), vec![record]);
+        Self { files, conflicts, changes: 1, sessions, leaves_earlier: false, on_conflict, folders, records }
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.on_conflict == OnConflict::Stop && !self.conflicts.is_empty()
     }
@@ -223,7 +230,8 @@ impl Planner<'_> {
             return Err(Error::Collected { path: from.path });
         }
         change.author = Some(Author { intent, ..self.by.shortened() });
-        let recall = Recall { back_to: None, parts: weave.flips_to(&target), rest, batch: self.batch, is_settled };
+        let recall =
+            Recall { parts: weave.flips_to(&target), rest, batch: self.batch, is_settled, ..Recall::default() };
         change.delta.recall = Some(Box::new(recall));
         record.changes.push(change);
         Ok(Some(Move { from, to, record, authors }))

@@ -287,7 +287,7 @@ fn is_path(word: &str) -> bool {
 }
 
 /// The person names files from where they stand, which may be below the root.
-fn absolute(path: &Path) -> anyhow::Result<String> {
+pub fn absolute(path: &Path) -> anyhow::Result<String> {
     let path = std::env::current_dir().context("The current folder is gone. Change to one that exists.")?.join(path);
     let not_text = |_| Usage("That name is not UTF-8. Name a folder above it instead.".to_owned());
     Ok(path.into_os_string().into_string().map_err(not_text)?)

@@ -42,6 +42,63 @@ pub struct FilePatch {
     pub added: usize,
     pub removed: usize,
     pub unconfirmed: bool,
+    /// The id of each hunk of `body`, for `drop`.
+    pub hunks: Vec<String>,
+    /// The old side and the new, for `comment`.
+    pub versions: [Option<String>; 2],
+}
+
+/// What `review` gives.
+#[derive(Serialize, Deserialize)]
+pub struct Review {
+    pub files: Vec<FilePatch>,
+    /// Why there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    pub facts: Vec<Fact>,
+    pub comments: Vec<ShownComment>,
+    /// The intent's branch, or a name for one.
+    pub branch: String,
+}
+
+/// One line on how far an intent's work has got.
+#[derive(Serialize, Deserialize)]
+pub struct Fact {
+    pub label: String,
+    pub text: String,
+    pub is_good: Option<bool>,
+    pub url: Option<String>,
+}
+
+impl Fact {
+    pub fn with_url(&self) -> String {
+        self.url.as_ref().map_or_else(|| self.text.clone(), |url| format!("{url} {}", self.text))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShownComment {
+    pub id: i64,
+    pub intent: IntentId,
+    pub from: String,
+    pub path: Option<String>,
+    /// The path and the lines, as the working file numbers them now. So does the quote.
+    pub place: String,
+    pub quote: String,
+    pub text: String,
+    /// `None` while it is open.
+    pub answer: Option<String>,
+    /// In a review, its last line on one side of the diff.
+    pub old_line: Option<usize>,
+    pub new_line: Option<usize>,
+}
+
+impl ShownComment {
+    pub fn heading(&self) -> String {
+        let (state, at) =
+            (if self.answer.is_some() { "answered" } else { "open" }, if self.place.is_empty() { "" } else { ", at " });
+        format!("{state}, from {}{at}{}", self.from, self.place)
+    }
 }
 
 impl ResultView {

@@ -1,7 +1,9 @@
 //! What agents and people can use, one module a feature. Their commands lie in `commands`.
 
+pub mod comments;
 pub mod connect;
 pub(crate) mod extensions;
+pub(crate) mod forge;
 pub(crate) mod gc;
 pub mod hooks;
 pub mod intent_context;

@@ -79,7 +79,9 @@ async function awaitAnswer(answer, request, filled) {
     return false;
   } else if (result && !(!hasMovedOn && follow(result.cmd, result))) {
     const output = result.output?.trim() || "Done.";
-    if (hasMovedOn || (!stage && !output.includes("\n"))) notify(true, output.split("\n")[0]);
+    const isShownInPlace = ["comment", "drop"].includes(result.cmd) && location.pathname.startsWith("/review");
+    if (isShownInPlace && !hasMovedOn) close();
+    if (hasMovedOn || isShownInPlace || (!stage && !output.includes("\n"))) notify(true, output.split("\n")[0]);
     else showOutcome(true, commandOf(result.cmd)?.title ?? "Done", output, result.data?.session);
   }
   return true;

@@ -17,11 +17,12 @@ const HUES = [215, 285, 35, 165, 345, 95, 190, 260, 15, 315];
  * @param {string[]} events
  * @param {() => Promise<Data>} load
  * @param {(data: Data) => Child} draw
+ * @param {(detail: any) => boolean} [when] Which of the events count.
  */
-export function show({ root, left }, events, load, draw) {
+export function show({ root, left }, events, load, draw, when) {
   const hasChanged = changeDetector();
   fill(root, h("p.loading", "Loading…"));
-  return keepCurrent(left, { events }, async () => {
+  return keepCurrent(left, { events, when }, async () => {
     try {
       const data = await load();
       if (hasChanged(data) && !left.aborted) fill(root, draw(data));

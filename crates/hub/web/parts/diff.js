@@ -4,15 +4,17 @@ import { h } from "../dom.js";
 import { counted, visible } from "../words.js";
 
 /** @typedef {{path: string, note: string, body: string, added: number, removed: number,
- *   unconfirmed: boolean}} FilePatch */
+ *   unconfirmed: boolean, hunks: string[], versions: (string | null)[]}} FilePatch */
+/** @typedef {{element: HTMLElement, kind: string, numbers: (number | false)[]}} Numbered */
 
 const LINES_AT_ONCE = 1500;
 
 /**
  * Lines that begin with + or - in colour, and numbered where hunks say how.
  * @param {string} text
+ * @param {(line: Numbered) => HTMLElement} [dress] Gives what is shown for each line, in order.
  */
-export function diffLines(text) {
+export function diffLines(text, dress = ({ element }) => element) {
   const isNumbered = /^@@ /m.test(text);
   let [before, after] = [0, 0];
   return lineList(text.replace(/\n$/, "").split("\n"), (line) => {
@@ -25,7 +27,8 @@ export function diffLines(text) {
       isCounted && (kind === "kept" || kind === "added") && after++,
     ];
     const gutter = isNumbered && numbers.map((number) => h("span.number", { "data-number": number }));
-    return h("div", { class: `line ${kind}` }, gutter, h("span.text", visible(line)));
+    const element = h("div", { class: `line ${kind}` }, gutter, h("span.text", visible(line)));
+    return dress({ element, kind, numbers });
   });
 }
 

@@ -1,18 +1,26 @@
-// One intent's changes alone, file by file, to be committed or undone.
+// One intent's changes alone, file by file, to be commented on, shipped or undone.
 
+/** @import {Comment} from "../parts/comments.js" */
 /** @import {FilePatch} from "../parts/diff.js" */
 /** @import {Intent, Visit} from "../types.js" */
 import { address } from "../address.js";
 import { look } from "../api.js";
 import { h } from "../dom.js";
-import { commandButton } from "../palette/run.js";
+import { commandButton, run } from "../palette/run.js";
 import { badge, coloured, empty, headed, intentChip, show } from "../parts/basics.js";
+import { commentCard, reviewedLines } from "../parts/comments.js";
 import { diffLines, tally } from "../parts/diff.js";
+import { notify } from "../parts/notices.js";
 import { counted, visible } from "../words.js";
 import { allIntents } from "./intents.js";
 
 /** Further files are drawn when they are opened. */
 const OPEN_AT_FIRST = 30;
+/** Their results change what is committed or checked. */
+const SHIPPING = ["check", "commit", "complete_intent", "intent_done", "pr", "sync"];
+
+/** @typedef {{label: string, text: string, is_good: boolean | null, url: string | null}} Fact */
+/** @typedef {{files: FilePatch[], facts: Fact[], comments: Comment[], branch: string}} Review */
 
 /** @param {Visit} visit */
 export function review(visit) {
@@ -21,9 +29,9 @@ export function review(visit) {
   const load = async () => {
     const worked = (await allIntents()).filter(({ id, files, undone }) => files + undone > 0 || id === chosen);
     chosen ||= (worked.findLast(({ files }) => files > 0) ?? worked.at(-1))?.id ?? "";
-    return { worked, patches: chosen ? (await look("review", { intent: chosen })).data.files : [] };
+    return { worked, shown: chosen && (await look("review", { intent: chosen })).data };
   };
-  show(below, ["changes", "intents"], load, ({ worked, patches }) => {
+  const draw = (/** @type {{worked: Intent[], shown: Review}} */ { worked, shown }) => {
     if (!chosen)
       return empty(
         "review",
@@ -47,19 +55,22 @@ export function review(visit) {
         changes(
           chosen,
           worked.find(({ id }) => id === chosen),
-          patches,
+          shown,
         ),
       ),
     );
-  });
+  };
+  const events = ["changes", "comments", "intents", "result"];
+  show(below, events, load, draw, ({ result }) => !result || SHIPPING.includes(result.cmd));
 }
 
 /**
  * @param {string} id
  * @param {Intent | undefined} intent Missing if it has left the intent file.
- * @param {FilePatch[]} files
+ * @param {Review} shown
  */
-function changes(id, intent, files) {
+function changes(id, intent, shown) {
+  const { files, comments } = shown;
   const args = { intent: id };
   const sum = (/** @type {"added" | "removed"} */ side) => files.reduce((total, file) => total + file[side], 0);
   const doubted = files.filter((file) => file.unconfirmed).length;
@@ -88,7 +99,12 @@ function changes(id, intent, files) {
         "p.muted",
         `Changes to ${counted(doubted, "file")} are unconfirmed: they were made while a command ran, perhaps by someone else. Undo and Commit leave them out unless you say otherwise.`,
       ),
-    ...files.map((file, index) => fileCard(id, file, index < OPEN_AT_FIRST)),
+    standing(id, intent, shown),
+    ...comments.filter(({ path }) => !files.some((file) => file.path === path)).map((it) => commentCard(it, true)),
+    ...files.map((file, index) => {
+      const own = comments.filter(({ path }) => path === file.path);
+      return fileCard(id, file, own, index < OPEN_AT_FIRST || own.length > 0);
+    }),
     !files.length &&
       empty(
         "review",
@@ -99,11 +115,41 @@ function changes(id, intent, files) {
 }
 
 /**
+ * How far the work has got, and the next steps.
+ * @param {string} id
+ * @param {Intent | undefined} intent
+ * @param {Review} shown
+ */
+function standing(id, intent, { facts, comments, branch }) {
+  const [args, hasPull] = [{ intent: id }, facts.some(({ url }) => url)];
+  const rows = facts.map(({ label, text, is_good: isGood, url }) => {
+    const link = url && /^https?:/.test(url) && h("a", { href: url, target: "_blank", rel: "noreferrer" }, url);
+    const words = h("span", { class: isGood !== null && (isGood ? "good" : "bad") }, visible(text));
+    return h("div", h("dt", label), h("dd", link, link && " ", words));
+  });
+  const check = () => (notify(true, "The checks are running."), run("check", args));
+  const actions = intent && [
+    commandButton("Comment", "comment", { args, asks: ["text"] }),
+    comments.some(({ answer }) => answer === null) &&
+      commandButton("Have an agent answer", "fleet_start", { args: { intents: [id] } }),
+    intent.checks.length > 0 && h("button", { onclick: check }, "Run the checks"),
+    commandButton("Commit to a branch", "commit", { args: { ...args, branch }, asks: ["branch", "message"] }),
+    hasPull
+      ? commandButton("Update the pull request", "pr", { args })
+      : commandButton("Open a pull request", "pr", { args, asks: ["base", "draft"] }),
+    hasPull && commandButton("Fetch its comments", "comments_fetch", { args }),
+  ];
+  return h("div.card.standing", h("dl.terms", rows), h("div.actions", actions));
+}
+
+/**
  * @param {string} intent
  * @param {FilePatch} file
+ * @param {Comment[]} comments
  * @param {boolean} isOpen
  */
-function fileCard(intent, { path, note, body, added, removed, unconfirmed }, isOpen) {
+function fileCard(intent, file, comments, isOpen) {
+  const { path, note, body, added, removed, unconfirmed } = file;
   const summary = h(
     "summary",
     h("span.path", visible(path)),
@@ -126,7 +172,13 @@ function fileCard(intent, { path, note, body, added, removed, unconfirmed }, isO
         name: `Undo its unconfirmed changes too: ${path}`,
       }),
   ];
-  const draw = () => card.childElementCount === 1 && card.append(body && diffLines(body), h("div.spread", actions));
+  const draw = () => {
+    if (card.childElementCount > 1) return;
+    const above = new Map(comments.map((comment) => [comment, commentCard(comment, true)]));
+    card.append(...above.values());
+    const dress = reviewedLines(intent, file, comments, (comment) => above.get(comment)?.remove());
+    card.append(body && diffLines(body, dress), h("div.spread", actions));
+  };
   card.addEventListener("toggle", draw);
   if (isOpen) draw();
   return coloured(intent, card);

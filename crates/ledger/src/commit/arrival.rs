@@ -103,7 +103,7 @@ impl Ledger {
     }
 
     /// `None` unless it is text. An absent file is empty.
-    pub(super) fn text_of(&self, state: Option<State>) -> Option<Vec<u8>> {
+    pub(crate) fn text_of(&self, state: Option<State>) -> Option<Vec<u8>> {
         match Content::load(&self.store.blobs(), state.as_ref()) {
             Ok(Some(Content::Text(text))) => Some(text),
             _ => None,

@@ -85,6 +85,13 @@ impl Ledger {
         moved.map_err(|error| Error::NotCommitted(cause(error)))
     }
 
+    /// Whether what `tip` adds to the commit `into` conflicts with what that has gained since.
+    pub fn conflicts(&self, tip: &str, into: &str) -> Result<bool> {
+        let git = Git::new(bailiwick_git::top(&self.root));
+        let Some(fork) = git.merge_base(tip, into) else { return Ok(false) };
+        Ok(super::replay::changes_onto(&git, &fork, tip, into)?.is_err())
+    }
+
     /// Whether the commit `into` holds all that `tip` adds to it, be it squashed or picked.
     pub fn is_merged(&self, tip: &str, into: &str) -> Result<bool> {
         let git = Git::new(bailiwick_git::top(&self.root));

@@ -17,6 +17,7 @@ mod on_head;
 mod plan;
 mod replay;
 mod settings;
+mod suggestions;
 mod sync;
 mod work;
 

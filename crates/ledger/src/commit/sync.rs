@@ -254,7 +254,12 @@ impl Committer<'_> {
                 continue;
             };
             let is_named = message::names_all(messages.as_bytes(), &[&intent]);
-            for commit in git.text(&["rev-list", "--reverse", &format!("{fork}..{tip}")])?.lines() {
+            let commits =
+                git.text(&["rev-list", "--reverse", "--first-parent", "--parents", &format!("{fork}..{tip}")])?;
+            // A merge into the branch brings the upstream's work, which the checkout did not grow from.
+            for (commit, _) in
+                commits.lines().map_while(|line| line.split_once(' ').filter(|(_, parents)| !parents.contains(' ')))
+            {
                 for (path, [old, new]) in git.difference(&["diff-tree", &fork, commit])? {
                     let Some([base, theirs]) = difference.get(&path).filter(|both| both[1].is_some() && new.is_some())
                     else {

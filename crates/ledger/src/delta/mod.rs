@@ -83,6 +83,9 @@ pub(crate) struct Recall {
     /// Whether `rest` is part of an undo's result, and no conflict markers.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_settled: bool,
+    /// The person dropped a hunk, for good.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_drop: bool,
 }
 
 impl Delta {

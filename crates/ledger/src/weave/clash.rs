@@ -98,7 +98,7 @@ impl Weave {
         self.authors(switched_on.filter_map(|part| self.parts[part].inside).filter(|&around| !target[around]))
     }
 
-    fn authors(&self, parts: impl Iterator<Item = PartId>) -> Vec<Option<Author>> {
+    pub(super) fn authors(&self, parts: impl Iterator<Item = PartId>) -> Vec<Option<Author>> {
         let mut authors: Vec<_> = parts.map(|part| self.change_of(part).author.clone()).collect();
         let intent = |author: &Option<Author>| author.as_ref().map(|author| author.intent.clone());
         authors.sort_by_key(intent);

@@ -27,7 +27,7 @@ impl Weave {
     }
 
     /// The parts in effect whose lines `part` replaces, or stands between.
-    fn foundations(&self, part: PartId) -> impl Iterator<Item = PartId> {
+    pub(super) fn foundations(&self, part: PartId) -> impl Iterator<Item = PartId> {
         let part = &self.parts[part];
         part.removed.iter().map(|&line| self.lines[line].part).chain(part.inside).filter(|&below| self.now[below])
     }

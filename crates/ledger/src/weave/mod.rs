@@ -6,6 +6,7 @@
 
 mod clash;
 mod corrections;
+mod dropping;
 mod explain;
 mod leaving_out;
 mod render;
@@ -119,7 +120,8 @@ impl Weave {
 
     /// Switches the edits in `rows` off or on again. Gives those of them for which that made a difference.
     pub fn switch(&self, switches: &mut Switches, rows: &[usize], on: bool) -> Vec<usize> {
-        let mut rows: Vec<usize> = rows.iter().copied().filter(|&row| self.is_undone(row) == on).collect();
+        let mut rows: Vec<usize> =
+            rows.iter().copied().filter(|&row| self.is_undone(row) == on && !self.is_drop(row)).collect();
         if !on {
             rows.reverse();
         }
@@ -265,11 +267,12 @@ impl Weave {
         matches!(self.slot(part), MODE | PATH) && self.change_of(part).old.is_none()
     }
 
-    /// False for a part that a checkout had taken out before the rest of its change was undone.
+    /// False for a part that a checkout or a drop had taken out before the rest of its change was undone.
     fn returns_with_redo(&self, part: PartId) -> bool {
         let last_to_take = self.effects.iter().rposition(|effect| effect.flips.contains(&(part, false)));
         let undo = self.effects[self.parts[part].row].undone_by;
-        last_to_take.is_none_or(|row| Some(row) >= undo || self.rows[row].change.kind != Kind::Outside)
+        let is_for_good = |row: usize| self.rows[row].change.kind == Kind::Outside || self.is_drop(row);
+        last_to_take.is_none_or(|row| Some(row) >= undo || !is_for_good(row))
     }
 
     fn slot(&self, part: PartId) -> usize {

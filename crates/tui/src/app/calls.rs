@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use bailiwick_agent::attended;
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::{BUS, FLEET, FLEET_START, REWIND, SHELL};
+use bailiwick_engine::commands::{BUS, COMMENT, DROP, FLEET, FLEET_START, REWIND, SHELL};
 use bailiwick_engine::palette::{Invocation, phrase};
 use bailiwick_engine::run::terminal;
 use bailiwick_engine::{Caller, CommandResult, Event, Mail, Session, Typing, locked, subject};
@@ -129,7 +129,9 @@ impl App {
         }
         match &mut self.overlay {
             _ if is_shell => self.overlay = None,
-            Some(Overlay::Pager(_) | Overlay::Board(_)) => self.bare_palette().enter(Stage::Running),
+            Some(Overlay::Pager(_) | Overlay::Review(_) | Overlay::Board(_)) => {
+                self.bare_palette().enter(Stage::Running)
+            }
             Some(Overlay::Palette(palette)) => palette.enter(Stage::Running),
             None => {}
         }
@@ -188,6 +190,9 @@ impl App {
             }
         }
         self.report(result, is_in_palette);
+        if [COMMENT.id, DROP.id].contains(&command.id) && result.success && self.review.is_some() {
+            self.close_overlay();
+        }
         // The board must not snatch keys from someone who has begun to type.
         if command.id == FLEET_START.id && result.success && self.composer.draft.is_empty() {
             self.open_board();

@@ -49,7 +49,7 @@ impl App {
             Directive::Interrupt => self.runner.set_interrupt(self.busy.is_some()),
             Directive::Suspend => self.screen.draw(Vec::new(), None).and_then(|()| external::suspend())?,
             Directive::Quit => self.exit = Some(Exit::Asked),
-            Directive::Review => result.into_iter().for_each(|result| self.review(result)),
+            Directive::Review => result.into_iter().for_each(|result| self.open_review(result)),
             Directive::Answer => self.focus_approval(answer.parse().ok()),
             Directive::Ask => self.say(Mail::Prompt(answer)),
             Directive::Status => result.into_iter().for_each(|result| self.report_status(result)),
@@ -84,6 +84,7 @@ impl App {
 
     /// Opens at once; what the store and git have to say arrives when it is ready.
     pub(super) fn open_palette(&mut self, heading: &str, only: Option<ObjectType>, remark: Option<&str>) {
+        self.review = None;
         let workspace = Arc::clone(&self.workspace);
         self.post.spawn(move |post| post.send(Message::Index(Index::build(Surface::Terminal, &workspace))));
         let workspace = Arc::clone(&self.workspace);
@@ -129,15 +130,6 @@ impl App {
         }
         self.returned = Some(Instant::now());
         Ok(())
-    }
-
-    fn review(&mut self, result: &CommandResult) {
-        if let Some(why) = result.datum("why").as_str() {
-            return self.notice(why);
-        }
-        let files: Vec<_> = serde_json::from_value(result.datum("files").clone()).unwrap_or_default();
-        let pages = files.into_iter().map(Page::of_patch).collect();
-        self.overlay = Some(Overlay::Pager(Pager::review(result.text().into(), pages)));
     }
 
     fn report_status(&mut self, result: &CommandResult) {

@@ -38,6 +38,7 @@ impl App {
             (_, Some(Overlay::Palette(palette))) => palette.input(event),
             (_, Some(Overlay::Board(board))) => board.input(event),
             (_, Some(Overlay::Pager(pager))) => pager.input(event),
+            (_, Some(Overlay::Review(review))) => review.input(event),
             (Event::Key(key), None) => return self.key(*key),
             (Event::Paste(content), None) => {
                 self.paste(content);
@@ -47,13 +48,16 @@ impl App {
         };
         match action {
             Action::Nothing => {}
-            Action::Close => self.overlay = None,
-            Action::Start(invocation) => self.start(invocation)?,
+            Action::Close => self.close_overlay(),
+            Action::Start(invocation) => {
+                self.set_review_aside(&invocation);
+                self.start(invocation)?;
+            }
             Action::Call(invocation) => self.call(invocation)?,
             Action::Answer(args) => self.answer(args),
             Action::Cancel => {
                 self.calls.stop_commands();
-                self.overlay = None;
+                self.close_overlay();
             }
         }
         Ok(())

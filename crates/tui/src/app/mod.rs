@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod directives;
 mod input;
+mod review;
 mod view;
 
 use std::io;
@@ -25,6 +26,7 @@ use crate::message::{Message, Post, Shown};
 use crate::overlay::Overlay;
 use crate::overlay::pager::Page;
 use crate::overlay::palette::Palette;
+use crate::overlay::review::Review;
 use crate::render::{self, BOLD, DIM, Row, row};
 use crate::screen::Screen;
 use crate::status::{AgentStatus, WorkspaceStatus};
@@ -48,6 +50,8 @@ pub struct App {
     screen: Screen,
     composer: Composer,
     overlay: Option<Overlay>,
+    /// The review to come back to when the dialog over it closes.
+    review: Option<Box<Review>>,
     runner: Runner,
     /// Since when the agent has been working.
     busy: Option<Instant>,
@@ -85,6 +89,7 @@ impl App {
             screen: Screen::new(),
             composer: Composer::default(),
             overlay: None,
+            review: None,
             busy: None,
             queued: Vec::new(),
             agent_rows: Vec::new(),

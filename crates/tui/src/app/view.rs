@@ -29,6 +29,10 @@ impl App {
             Some(Overlay::Palette(palette)) => {
                 self.screen.draw_overlay(|buffer, screen| palette.paint(buffer, screen, keymap))
             }
+            Some(Overlay::Review(review)) => self.screen.draw_overlay(|buffer, _| {
+                review.paint(buffer);
+                None
+            }),
             Some(Overlay::Pager(pager)) => self.screen.draw_overlay(|buffer, _| {
                 pager.paint(buffer);
                 None

@@ -6,6 +6,7 @@ pub mod form;
 pub mod pager;
 pub mod palette;
 mod palette_view;
+pub mod review;
 pub mod sheet;
 
 use bailiwick_engine::palette::Invocation;
@@ -19,6 +20,7 @@ pub enum Overlay {
     Board(Box<board::Board>),
     Palette(Box<palette::Palette>),
     Pager(pager::Pager),
+    Review(Box<review::Review>),
 }
 
 /// What an overlay wants done after an input.

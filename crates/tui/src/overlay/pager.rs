@@ -1,21 +1,21 @@
 //! Pages to scroll through: folded output, the shortcut sheet, and an intent's changes file by file.
 
-use bailiwick_engine::commands::{COMMIT, UNDO};
-use bailiwick_engine::palette::Invocation;
-use bailiwick_engine::{FilePatch, IntentId};
-use crossterm::event::{Event, KeyCode, MouseEventKind};
+use std::ops::RangeInclusive;
+use std::slice::from_ref;
+
+use crossterm::event::{Event, KeyCode, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout};
-use serde_json::json;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Modifier;
 
 use super::{Action, put};
 use crate::keymap::{is_ctrl, typed};
-use crate::render::{ACCENT, BOLD, CHOSEN, DIM, PLAIN, Row, highlight, row, wrap};
+use crate::render::{ACCENT, BOLD, CHOSEN, DIM, PLAIN, Row, row, span, wrap};
 
 /// From this width on, the pages are listed beside the one that is open.
 const LIST_FROM_COLUMNS: u16 = 100;
 const LIST_COLUMNS: u16 = 30;
-const DOUBT: &str = "unconfirmed: someone else may have written here while a command ran.\n";
+const CURSOR_COLUMNS: u16 = 4;
 
 #[derive(Clone)]
 pub struct Page {
@@ -27,81 +27,113 @@ impl Page {
     pub fn new(title: &str, rows: Vec<Row>) -> Self {
         Self { title: title.to_owned(), rows }
     }
-
-    /// The page of one changed file.
-    pub fn of_patch(FilePatch { path, header, body, unconfirmed, .. }: FilePatch) -> Self {
-        let (mark, doubt) = if unconfirmed { ("? ", DOUBT) } else { ("", "") };
-        Self::new(&format!("{mark}{path}"), highlight::diff(&format!("{doubt}{header}{body}"), &path))
-    }
 }
+
+/// A page's number, a width, and its rows wrapped to that, each with the number that it had before.
+type Wrapped = (usize, u16, Vec<(usize, Row)>);
 
 pub struct Pager {
     pages: Vec<Page>,
     page: usize,
     top: usize,
-    /// The intent under review, which can be committed or undone from here.
-    intent: Option<IntentId>,
-    /// The open page's number, and its rows at the width they were wrapped to.
-    wrapped: Option<(usize, u16, Vec<Row>)>,
+    /// The chosen row of the page, where rows can be chosen, and the other end of a range of them.
+    cursor: Option<usize>,
+    anchor: Option<usize>,
+    wrapped: Option<Wrapped>,
     height: usize,
 }
 
 impl Pager {
     pub fn new(pages: Vec<Page>, page: usize) -> Self {
-        Self { pages, page, top: 0, intent: None, wrapped: None, height: 1 }
+        Self { pages, page, top: 0, cursor: None, anchor: None, wrapped: None, height: 1 }
     }
 
-    pub fn review(intent: IntentId, pages: Vec<Page>) -> Self {
-        Self { intent: Some(intent), ..Self::new(pages, 0) }
+    pub fn with_cursor(pages: Vec<Page>) -> Self {
+        Self { cursor: Some(0), ..Self::new(pages, 0) }
+    }
+
+    pub fn go_to_place_of(&mut self, other: &Self) {
+        self.turn(other.page as isize);
+        self.scroll(other.cursor.unwrap_or(0) as isize);
+        self.top = other.top;
+    }
+
+    /// The open page, and its chosen rows.
+    pub fn chosen(&self) -> (usize, RangeInclusive<usize>) {
+        let cursor = self.cursor.unwrap_or(0);
+        (self.page, self.anchor.map_or(cursor..=cursor, |anchor| anchor.min(cursor)..=anchor.max(cursor)))
     }
 
     pub fn input(&mut self, event: &Event) -> Action {
         let code = match event {
             Event::Key(key) if is_ctrl(*key, 'c') => KeyCode::Esc,
             Event::Key(key) if key.code.as_char().is_none() || typed(*key).is_some() => key.code,
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => return self.scroll(3),
-            Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => return self.scroll(-3),
+            Event::Mouse(MouseEvent {
+                kind: kind @ (MouseEventKind::ScrollDown | MouseEventKind::ScrollUp), ..
+            }) => {
+                self.scroll(if *kind == MouseEventKind::ScrollDown { 3 } else { -3 });
+                return Action::Nothing;
+            }
             _ => return Action::Nothing,
         };
-        match (code, &self.intent) {
-            (KeyCode::Esc | KeyCode::Char('q' | '?'), _) => Action::Close,
-            (KeyCode::Char('c'), Some(intent)) => {
-                Action::Start(Invocation { command: &COMMIT, args: json!({"intent": intent}), asks: &["message"] })
-            }
-            (KeyCode::Char('u'), Some(intent)) => Action::Call(Invocation::new(&UNDO, json!({"intent": intent}))),
-            (KeyCode::Down | KeyCode::Char('j'), _) => self.scroll(1),
-            (KeyCode::Up | KeyCode::Char('k'), _) => self.scroll(-1),
-            (KeyCode::PageDown | KeyCode::Char(' '), _) => self.scroll(self.height as isize),
-            (KeyCode::PageUp | KeyCode::Char('b'), _) => self.scroll(-(self.height as isize)),
-            (KeyCode::Home | KeyCode::Char('g'), _) => self.scroll(isize::MIN),
-            (KeyCode::End | KeyCode::Char('G'), _) => self.scroll(isize::MAX),
-            (KeyCode::Right | KeyCode::Tab | KeyCode::Char('n'), _) => self.turn(1),
-            (KeyCode::Left | KeyCode::BackTab | KeyCode::Char('p'), _) => self.turn(-1),
-            _ => Action::Nothing,
+        match code {
+            KeyCode::Esc | KeyCode::Char('v') if self.anchor.take().is_some() => {}
+            KeyCode::Esc | KeyCode::Char('q' | '?') => return Action::Close,
+            KeyCode::Char('v') => self.anchor = self.cursor,
+            KeyCode::Down | KeyCode::Char('j') => self.scroll(1),
+            KeyCode::Up | KeyCode::Char('k') => self.scroll(-1),
+            KeyCode::PageDown | KeyCode::Char(' ') => self.scroll(self.height as isize),
+            KeyCode::PageUp | KeyCode::Char('b') => self.scroll(-(self.height as isize)),
+            KeyCode::Home | KeyCode::Char('g') => self.scroll(isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => self.scroll(isize::MAX),
+            KeyCode::Right | KeyCode::Tab | KeyCode::Char('n') => self.turn(1),
+            KeyCode::Left | KeyCode::BackTab | KeyCode::Char('p') => self.turn(-1),
+            _ => {}
         }
+        Action::Nothing
     }
 
     pub fn paint(&mut self, buffer: &mut Buffer) {
-        let (count, area) = (self.pages.len(), buffer.area);
+        self.paint_with(buffer, "", Vec::new(), &[""]);
+    }
+
+    /// With `subject` before the title, `facts` below it, and lines of further `keys` at the foot.
+    pub fn paint_with(&mut self, buffer: &mut Buffer, subject: &str, facts: Vec<Row>, keys: &[&str]) {
+        let (count, area, (_, chosen)) = (self.pages.len(), buffer.area, self.chosen());
         let Some(page) = self.pages.get(self.page) else { return };
-        let [head, middle, foot] =
-            Layout::vertical([Constraint::Length(2), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+        let [above, below] = [facts.len() + 2, keys.len()].map(|rows| Constraint::Length(rows as u16));
+        let [head, middle, foot] = Layout::vertical([above, Constraint::Fill(1), below]).areas(area);
         let listed = if count > 1 && area.width >= LIST_FROM_COLUMNS { LIST_COLUMNS } else { 0 };
         let [mut list, body] = Layout::horizontal([Constraint::Length(listed), Constraint::Fill(1)]).areas(middle);
 
+        let wrap =
+            |(number, row)| wrap::wrap_all(from_ref(row), body.width.into()).into_iter().map(move |row| (number, row));
         let rows = match &mut self.wrapped {
             Some((number, width, rows)) if (*number, *width) == (self.page, body.width) => rows,
-            stale => &mut stale.insert((self.page, body.width, wrap::wrap_all(&page.rows, body.width.into()))).2,
+            stale => {
+                &mut stale.insert((self.page, body.width, page.rows.iter().enumerate().flat_map(wrap).collect())).2
+            }
         };
         self.height = usize::from(body.height).max(1);
+        if let Some(cursor) = self.cursor {
+            let [first, end] = [cursor, cursor + 1].map(|row| rows.partition_point(|(number, _)| *number < row));
+            self.top = self.top.max(end.saturating_sub(self.height)).min(first);
+        }
         self.top = self.top.min(rows.len().saturating_sub(self.height));
-        put(buffer, body, &rows[self.top..]);
+        put(buffer, body, rows[self.top..].iter().map(|(_, row)| row));
+        for (line, (number, _)) in body.rows().zip(&rows[self.top..]) {
+            if self.cursor.is_some() && chosen.contains(number) {
+                buffer.set_style(
+                    Rect { width: line.width.min(CURSOR_COLUMNS), ..line },
+                    CHOSEN.remove_modifier(Modifier::DIM),
+                );
+            }
+        }
 
-        let subject = self.intent.as_ref().map(|intent| format!("Review {intent}: ")).unwrap_or_default();
         let place = if count > 1 { format!("  {} of {count}", self.page + 1) } else { String::new() };
         let more = if self.top + self.height < rows.len() { "  ↓ more" } else { "" };
-        let rule = row([(&"─".repeat(area.width.into()), DIM)]);
-        put(buffer, head, &[row([(&subject, ACCENT), (&page.title, BOLD), (&place, DIM), (more, DIM)]), rule]);
+        let title = row([(subject, ACCENT), (&page.title, BOLD), (&place, DIM), (more, DIM)]);
+        put(buffer, head, [&title].into_iter().chain(&facts).chain([&row([(&"─".repeat(area.width.into()), DIM)])]));
 
         list.width = list.width.saturating_sub(2);
         let titles = self.pages.iter().enumerate().skip((self.page + 1).saturating_sub(self.height)).take(self.height);
@@ -109,18 +141,24 @@ impl Pager {
             titles.map(|(index, page)| row([(&page.title, if index == self.page { CHOSEN } else { PLAIN })])).collect();
         put(buffer, list, &titles);
 
-        let acts = if self.intent.is_some() { "c commit · u undo · " } else { "" };
         let turns = if count > 1 { "←→ turn · " } else { "" };
-        put(buffer, foot, &[row([(acts, BOLD), (&format!("{turns}↑↓ scroll · Esc close"), DIM)])]);
+        let mut keys: Vec<_> = keys.iter().map(|keys| row([(keys, BOLD)])).collect();
+        keys.last_mut()
+            .into_iter()
+            .for_each(|last| last.push_span(span(&format!("{turns}↑↓ scroll · Esc close"), DIM)));
+        put(buffer, foot, &keys);
     }
 
-    fn scroll(&mut self, rows: isize) -> Action {
-        self.top = self.top.saturating_add_signed(rows);
-        Action::Nothing
+    fn scroll(&mut self, rows: isize) {
+        let last = self.pages.get(self.page).map_or(0, |page| page.rows.len().saturating_sub(1));
+        match &mut self.cursor {
+            Some(cursor) => *cursor = cursor.saturating_add_signed(rows).min(last),
+            None => self.top = self.top.saturating_add_signed(rows),
+        }
     }
 
-    fn turn(&mut self, pages: isize) -> Action {
-        (self.page, self.top) = (self.page.saturating_add_signed(pages).min(self.pages.len().saturating_sub(1)), 0);
-        Action::Nothing
+    fn turn(&mut self, pages: isize) {
+        self.page = self.page.saturating_add_signed(pages).min(self.pages.len().saturating_sub(1));
+        (self.top, self.cursor, self.anchor) = (0, self.cursor.map(|_| 0), None);
     }
 }

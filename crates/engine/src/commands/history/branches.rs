@@ -1,11 +1,27 @@
 //! Where an intent's branch begins. One that depends on another is stacked on that one's branch until it is merged.
 
 use bailiwick_git::Git;
+use bailiwick_intent::Intent;
 use bailiwick_known::providers;
 use bailiwick_ledger::Branch;
 
 use crate::commands::prelude::*;
 use crate::workspace::{Workspace, intents};
+
+const NAME_BYTES: usize = 60;
+
+/// The intent's branch, or else a name made from its id and its name.
+pub(super) fn name_for(workspace: &Workspace, intent: &Intent) -> Result<String, Refusal> {
+    let name =
+        if intent.name == *intent.id { String::new() } else { workspace.redactor().redact_for_record(&intent.name) };
+    let words = format!("{} {name}", intent.id).to_lowercase();
+    let mut words = words.split(|char: char| !char.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut made = words.next().unwrap_or("intent").to_owned();
+    while let Some(word) = words.next().filter(|word| made.len() + word.len() < NAME_BYTES) {
+        made += &format!("-{word}");
+    }
+    Ok(workspace.ledger().branch_of(&intent.id)?.unwrap_or(made))
+}
 
 pub(super) struct Stacking {
     pub branch: Branch,
@@ -41,7 +57,9 @@ impl Stacking {
                         format!("Nothing was committed: {intent} depends on {id}, whose work is on no branch yet.");
                     return Err(Refusal::error(
                         what,
-                        format!("Give {id} a branch first, or take it along with --with {id}."),
+                        format!(
+                            "Give {id} a branch first, as `bailiwick pr {id} {intent}` does, or commit with --with {id}."
+                        ),
                     ));
                 }
             }
@@ -69,7 +87,7 @@ impl Stacking {
         let start = self.branch.start.clone().or_else(|| git.commit_named("HEAD"));
         let Some((tip, start)) = git.tip_of(&self.branch.name).zip(start) else { return Ok(()) };
         let newest_of = |id: &IntentId| {
-            let trailer = format!("--grep=^Intent: {}$", regex::escape(id).replace("\\-", "-"));
+            let trailer = super::grep_for(id);
             git.text(&["rev-list", "-1", "-E", &trailer, &tip, "--not", &start]).ok().filter(|found| !found.is_empty())
         };
         let theirs: Vec<String> = self.dependencies.iter().filter_map(newest_of).collect();

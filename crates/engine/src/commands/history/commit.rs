@@ -28,7 +28,7 @@ const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_PRINTED_BYTES: usize = 1 << 20;
 const TRIES: usize = 5;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 struct Commit {
     /// By default the intent's name
     message: Option<String>,
@@ -299,6 +299,24 @@ impl Action for Commit {
         let files: Vec<_> = commit.files.iter().map(|path| path.to_string_lossy()).collect();
         let data = json!({"intent_id": intent, "commit": commit.id, "files": files, "branch": commit.plan.branch});
         Ok(Output::new(fitted(call, output, "`data` has every file.")).with_data(data))
+    }
+}
+
+/// Commits to `branch`, which begins at `start` if it is new, and says what became of it. Nothing new is no failure.
+pub(super) fn to_branch(
+    call: &Call,
+    intent: &IntentId,
+    branch: &str,
+    start: &str,
+    no_check: bool,
+) -> Result<String, Refusal> {
+    let (branch, start) = (Some(branch.to_owned()), Some(start.to_owned()));
+    let commit = Commit { intent: Some(intent.clone()), branch, start, no_check: Some(no_check), ..Commit::default() };
+    match commit.run(call) {
+        Err(refusal) if refusal.data.as_ref().is_some_and(|data| data["empty"].is_boolean()) => {
+            Ok(commit.unconfirmed_note(call, intent))
+        }
+        outcome => Ok(outcome?.text),
     }
 }
 

@@ -1,14 +1,20 @@
-//! The ledger's commands: reading what was done, taking it back, and committing it.
+//! The ledger's commands: reading what was done, reviewing it, taking it back, and shipping it.
 
 mod blame;
 mod branches;
+mod comments;
 mod commit;
 mod commit_checks;
 mod diff;
+mod drop_hunk;
 mod gc;
 mod log;
+mod pr;
+mod pr_branch;
+mod pr_text;
 mod review;
 mod rewind;
+mod standing;
 mod sync;
 mod undo;
 
@@ -22,10 +28,13 @@ use crate::session::{Caller, handshake, sessions};
 use crate::workspace::intents;
 
 pub use self::blame::BLAME;
+pub use self::comments::{COMMENT, COMMENTS, COMMENTS_FETCH};
 pub use self::commit::COMMIT;
 pub use self::diff::DIFF;
+pub use self::drop_hunk::DROP;
 pub use self::gc::GC;
 pub use self::log::LOG;
+pub use self::pr::PR;
 pub use self::review::REVIEW;
 pub use self::rewind::REWIND;
 pub use self::sync::SYNC;
@@ -121,6 +130,11 @@ fn find_commits(selection: &Selection) -> String {
     let trailer = format!("Intent: {}", selection.intent.as_deref().unwrap_or_default());
     let trailer = shlex::try_quote(&trailer).unwrap_or_default();
     format!("`git log -F --grep {trailer}` lists its commits.")
+}
+
+/// For git with `-E`: only the commits that have this intent's trailer.
+fn grep_for(id: &IntentId) -> String {
+    format!("--grep=^Intent: {}$", regex::escape(id).replace("\\-", "-"))
 }
 
 /// Tells the person that neither a commit nor an undo closes an intent. `how` is the subcommand that does.

@@ -1,12 +1,16 @@
-//! An intent's changes file by file, for a front end to show.
+//! An intent's changes file by file, with their comments and how far they have got, for a front end to show.
 
-use bailiwick_ledger::{FileDiff, Selection};
+use std::path::Path;
 
-use super::{DIFF, check_known, diff};
-use crate::base::result_view::FilePatch;
+use bailiwick_intent::Intent;
+use bailiwick_ledger::{FileDiff, Selection, State};
+
+use super::{DIFF, branches, check_known, diff, standing};
+use crate::base::result_view::{self, FilePatch, ShownComment};
 use crate::call::Directive;
 use crate::commands::BUS;
 use crate::commands::prelude::*;
+use crate::features::comments::{self, Comment};
 use crate::workspace::intents;
 
 pub const REVIEW: Command =
@@ -24,22 +28,40 @@ impl Action for Review {
         // An intent that has left the intent file still has its changes.
         let id = intents::find(call.workspace, &self.intent).map_or_else(|_| self.intent.clone(), |intent| intent.id);
         check_known(call, &id)?;
-        let (ledger, selection) = (call.workspace.ledger(), Selection { unconfirmed: true, ..Selection::intent(&id) });
-        let unconfirmed = ledger.unconfirmed_files(&selection)?;
-        let files =
-            ledger.diff(&selection)?.into_iter().map(|file| patch(call, unconfirmed.contains(&file.path), file));
-        let data = match files.collect::<Result<Vec<_>, _>>()? {
-            none if none.is_empty() => {
-                json!({"files": [], "why": BUS.look(call.session, &DIFF, json!({"intent": id}))?.0})
-            }
-            files => json!({"files": files}),
+        let (workspace, selection) = (call.workspace, Selection { unconfirmed: true, ..Selection::intent(&id) });
+        let (unconfirmed, diffs) =
+            (workspace.ledger().unconfirmed_files(&selection)?, workspace.ledger().diff(&selection)?);
+        let files = diffs.iter().map(|file| patch(call, unconfirmed.contains(&file.path), file));
+        let why = diffs.is_empty().then(|| BUS.look(call.session, &DIFF, json!({"intent": id})));
+        let comments = comments::list(workspace, Some(&id))?.into_iter().map(|comment| placed(call, comment, &diffs));
+        let unlisted = || Intent { id: id.clone(), ..Intent::default() };
+        let review = result_view::Review {
+            files: files.collect::<Result<_, _>>()?,
+            why: why.transpose()?.map(|(why, _)| why),
+            facts: standing::facts(workspace, &id)?,
+            comments: comments.collect(),
+            branch: branches::name_for(workspace, &intents::find(workspace, &id).unwrap_or_else(|_| unlisted()))?,
         };
+        let (mut data, mut redactor) = (json!(review), workspace.redactor());
+        redactor.redact_data(&mut data["facts"]);
         Ok(Output::new(&*id).with_data(data))
     }
 }
 
-fn patch(call: &Call, unconfirmed: bool, file: FileDiff) -> Result<FilePatch, Refusal> {
-    let whole = call.workspace.redactor().redact(&diff::readable(call, std::slice::from_ref(&file))?);
+/// At its last line, on whichever side still has that, or else at what took its place.
+fn placed(call: &Call, comment: Comment, diffs: &[FileDiff]) -> ShownComment {
+    let file = diffs.iter().find(|file| comment.path.as_deref().map(Path::new) == Some(&file.path));
+    let find = |side: Option<State>| comment.quote.find_in(call.workspace, side.map(|side| side.hash)).pop();
+    let (old_line, new_line) = match file.and_then(|file| find(file.old).zip(find(file.new))) {
+        Some((Ok(old), Err(_))) => (Some(old), None),
+        Some((_, Ok(new) | Err(new))) => (None, Some(new)),
+        None => (None, None),
+    };
+    ShownComment { old_line, new_line, ..super::comments::shown(call.workspace, comment) }
+}
+
+fn patch(call: &Call, unconfirmed: bool, file: &FileDiff) -> Result<FilePatch, Refusal> {
+    let whole = call.workspace.redactor().redact(&diff::readable(call, std::slice::from_ref(file))?);
     let mut lines = whole.split_inclusive('\n').skip(1).peekable();
     let header = std::iter::from_fn(|| lines.next_if(|line| !line.starts_with(['@', 'B']))).collect::<String>();
     let count = |mark| lines.clone().filter(|line| line.starts_with(mark)).count();
@@ -50,5 +72,8 @@ fn patch(call: &Call, unconfirmed: bool, file: FileDiff) -> Result<FilePatch, Re
         _ => header.lines().find(|line| line.starts_with("new mode")).unwrap_or_default().to_owned(),
     };
     let path = file.path.to_string_lossy().into();
-    Ok(FilePatch { path, note, added: count('+'), removed: count('-'), header, body: lines.collect(), unconfirmed })
+    let hunks = call.workspace.ledger().hunks(file).into_iter().map(|hunk| hunk.id).collect();
+    let (added, removed, versions) =
+        (count('+'), count('-'), [file.old, file.new].map(|side| Some(side?.hash.to_string())));
+    Ok(FilePatch { path, note, added, removed, header, body: lines.collect(), unconfirmed, hunks, versions })
 }

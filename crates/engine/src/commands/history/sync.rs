@@ -6,9 +6,15 @@ use bailiwick_ledger::{CommitOptions, OnSyncConflict, SyncConflict};
 
 use super::{listed, name};
 use crate::commands::prelude::*;
+use crate::features::comments::lines::Quote;
+use crate::features::comments::{self, Comment, Origin};
+use crate::features::forge::feedback;
 
 pub const SYNC: Command =
     Command::new::<Sync>("sync", "Follow the upstream branch, and keep all uncommitted work", Kind::Run).risky();
+
+/// Of each side of a conflict that is handed over.
+const SIDE_BYTES: usize = 3000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Sync {
@@ -31,6 +37,16 @@ impl Action for Sync {
     }
 
     fn run(&self, call: &Call) -> Outcome {
+        let mut output = self.follow(call)?;
+        if self.no_fetch != Some(true) {
+            output.text = format!("{}\n{}", output.text.trim_end(), feedback::fetch(call.workspace, None)?.report);
+        }
+        Ok(output)
+    }
+}
+
+impl Sync {
+    fn follow(&self, call: &Call) -> Outcome {
         let (ledger, (upstream, commit)) = (call.workspace.ledger(), self.upstream(call)?);
         let uncommitted = || Ok::<_, Refusal>(ledger.without(&ledger.changes().intents()?)?.intents);
         let (before, head, stop) =
@@ -85,12 +101,16 @@ impl Action for Sync {
                 _ => "These have the upstream's version now, and `bailiwick kept` has the old one:\n",
             };
         }
+        output += &conflicts;
+        if on_conflict == OnSyncConflict::HandOver && !synced.conflicts.is_empty() {
+            synced.conflicts.iter().try_for_each(|conflict| hand_over(call, conflict, &upstream))?;
+            output +=
+                "Each intent has a comment that asks for its change again. `bailiwick fleet` has agents answer.\n";
+        }
         data["merged"] = json!(merged);
-        Ok(Output::new(output + &conflicts).with_data(data))
+        Ok(Output::new(output).with_data(data))
     }
-}
 
-impl Sync {
     /// Its name, and its commit once that is fetched.
     fn upstream(&self, call: &Call) -> Result<(String, String), Refusal> {
         let git = Git::new(call.workspace.root()).hiding(providers::keys()).with("GIT_TERMINAL_PROMPT", "0");
@@ -124,6 +144,30 @@ impl Sync {
         };
         Ok((text::one_line(short, 200), git.commit_named(reference).ok_or_else(gone)?))
     }
+}
+
+fn hand_over(call: &Call, conflict: &SyncConflict, upstream: &str) -> Result<(), Refusal> {
+    let mut redactor = call.workspace.redactor();
+    let [ours, theirs] = [&conflict.ours, &conflict.theirs]
+        .map(|lines| text::fenced(&text::clip_middle(&redactor.redact_stored(&text::printable(lines)), SIDE_BYTES)));
+    let theirs = match conflict.line {
+        Some(_) => format!("The upstream has these in their place:\n{theirs}"),
+        None => "The whole file is now as the upstream has it, or gone if it has none.".to_owned(),
+    };
+    let text = format!(
+        "The checkout has moved to {upstream}, which conflicts with this work here. Read the file, and make the change \
+         again on top of the upstream's. These were the work's lines:\n{ours}\n{theirs}"
+    );
+    for intent in &conflict.intents {
+        let (path, quote) = (Some(name(&conflict.path)), Quote { line: conflict.line, ..Quote::default() });
+        let (intent, text) = (intent.clone(), text.clone());
+        comments::add(
+            call.workspace,
+            &Comment { intent, origin: Origin::Sync, path, quote, text, ..Comment::default() },
+            None,
+        )?;
+    }
+    Ok(())
 }
 
 fn describe(conflict: &SyncConflict) -> String {

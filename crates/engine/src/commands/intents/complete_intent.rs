@@ -1,9 +1,10 @@
 //! Finishing an intent. The harness runs the checks itself, because a model may claim a pass that it never saw.
 
-use bailiwick_intent::Status;
+use bailiwick_intent::{Edit, Status};
 
 use super::checks::Checks;
 use crate::commands::prelude::*;
+use crate::features::comments::telling::Reader;
 use crate::session::Caller;
 use crate::session::handshake::{self, Binding};
 use crate::workspace::intents;
@@ -25,6 +26,7 @@ impl Action for Complete {
             Err(refusal) if refusal.code == Code::NoIntent && !checks.is_empty() => None,
             intent => Some(intent?),
         };
+        refuse_for_comments(call)?;
         if let Some((check, result)) = Checks::own(call, intent.as_ref()).first_failure(&checks) {
             let what = format!("The check `{}` failed, so the work is not done.", text::one_line(&check, 300));
             let next = Next::call(COMPLETE_INTENT.id, "again once you have fixed the cause");
@@ -39,7 +41,10 @@ impl Action for Complete {
             count => format!("{} passed.", text::counted(count, "check")),
         };
         let Some(intent) = intent else { return Ok(Output::new(passed)) };
-        intents::set_status(call.workspace, &intent.id, Status::Done)?;
+        // One may have come while the checks ran.
+        let done = Edit { status: Some(Status::Done), ..Edit::default() };
+        intents::edit(call.workspace, &intent.id, |_| refuse_for_comments(call).map(|()| done))?;
+        reader(call).answer(&self.summary)?;
         if call.caller == Caller::Model {
             handshake::note_completed(call.session, &intent.id);
         }
@@ -50,4 +55,18 @@ impl Action for Complete {
         let data = json!({"intent_id": intent.id, "summary": self.summary, "checks": checks});
         Ok(Output::new(format!("{} is done. {passed}", intent.id)).with_data(data))
     }
+}
+
+fn reader<'a>(call: &'a Call) -> Reader<'a> {
+    if call.is_one_off() { Reader::nameless(call.session) } else { Reader::of(call.session) }
+}
+
+/// The refusal shows them.
+fn refuse_for_comments(call: &Call) -> Result<(), Refusal> {
+    let Some(unseen) = reader(call).unseen()?.filter(|_| call.caller != Caller::Person) else { return Ok(()) };
+    reader(call).note_shown(&unseen)?;
+    let next = Next::call(COMPLETE_INTENT.id, "again once you have dealt with them");
+    let refusal =
+        Refusal::new(Code::ToolError, "The intent has comments that you had not seen, so it is not done.", next);
+    Err(refusal.showing(&unseen.text).without_lesson())
 }

@@ -1,0 +1,149 @@
+//! Shipping intents as pull requests: a branch for each, pushed, and opened or brought up to date through `gh`.
+
+use bailiwick_intent::Intent;
+use bailiwick_ledger::Selection;
+use serde_json::Value;
+
+use super::pr_branch::{PrBranch, Pushed};
+use super::{branches, diff, pr_text};
+use crate::commands::prelude::*;
+use crate::features::forge::feedback;
+use crate::features::forge::gh::{Failure, Gh};
+use crate::features::forge::pull_requests::{self, OPEN, Shipped};
+use crate::features::forge::remotes::Remotes;
+use crate::workspace::intents;
+
+pub const PR: Command =
+    Command::new::<Pr>("pr", "Push an intent's branch, and open or update its pull request", Kind::Run)
+        .risky()
+        .on_an_intent();
+
+#[derive(Deserialize, JsonSchema)]
+struct Pr {
+    intent: IntentId,
+    /// Further intents, each with a pull request of its own
+    #[serde(default)]
+    others: Vec<IntentId>,
+    /// Open it as a draft
+    draft: Option<bool>,
+    /// The branch to merge into; by default the one that the checkout follows
+    base: Option<String>,
+    /// Do not run the intent's checks
+    no_check: Option<bool>,
+}
+
+impl Action for Pr {
+    fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
+        Ok(call.session.is_remote())
+    }
+
+    fn preview(&self, call: &Call) -> Result<Option<String>, Refusal> {
+        let describe = |intent: &Intent| {
+            let (id, branch) = (&intent.id, branches::name_for(call.workspace, intent)?);
+            let remote = Remotes::for_branch(call.workspace.root(), &branch)?.push;
+            let files = call.workspace.ledger().diff(&Selection::intent(id))?;
+            let patch = diff::excerpt(call, &files, &format!("`bailiwick diff {id}`"))?;
+            Ok(format!(
+                "Commits {id} to {branch}, pushes that to {remote}, and opens or updates its pull request.\n{patch}\n"
+            ))
+        };
+        self.in_order(call)?.iter().map(describe).collect::<Result<String, Refusal>>().map(Some)
+    }
+
+    fn run(&self, call: &Call) -> Outcome {
+        let (mut report, mut shipped) = (String::new(), Vec::new());
+        for intent in self.in_order(call)? {
+            match self.ship(call, &intent, &mut report) {
+                Ok(data) => shipped.push(data),
+                Err(refusal) => return Err(Refusal { message: report + &refusal.message, ..refusal }),
+            }
+            report += &feedback::fetch(call.workspace, Some(&intent.id))?.report;
+        }
+        Ok(Output::new(report.trim_end()).with_data(json!({"pull_requests": shipped})))
+    }
+}
+
+impl Pr {
+    /// Each after those that it depends on.
+    fn in_order(&self, call: &Call) -> Result<Vec<Intent>, Refusal> {
+        let named = [&self.intent].into_iter().chain(&self.others).map(|id| intents::find(call.workspace, id));
+        let (mut left, mut ordered) = (named.collect::<Result<Vec<_>, _>>()?, Vec::new());
+        while !left.is_empty() {
+            let is_free = |intent: &Intent| left.iter().all(|other| !intent.depends_on.contains(&other.id));
+            let Some(next) = left.iter().find(|intent| is_free(intent)).cloned() else {
+                return Err(Refusal::error(
+                    "Nothing was pushed: these intents depend on each other.",
+                    "Mend `depends_on`.",
+                ));
+            };
+            left.retain(|intent| intent.id != next.id);
+            ordered.push(next);
+        }
+        Ok(ordered)
+    }
+
+    fn ship(&self, call: &Call, intent: &Intent, report: &mut String) -> Result<Value, Refusal> {
+        let mut branch = PrBranch::of(call, intent, self.base.as_deref())?;
+        let Some(pushed) = branch.push(self.no_check == Some(true), report)? else {
+            return Ok(json!({"intent_id": intent.id, "merged": true}));
+        };
+        let (text, name) = (pr_text::of(call.workspace, intent, &pushed), branch.record.branch.clone());
+        match self.open_or_update(call, intent, &branch, &pushed, &text) {
+            Ok((did, url)) => {
+                *report += &format!("{did} the pull request of {}, into {}: {url}\n", intent.id, pushed.base);
+                branch.record = Shipped { url: Some(url), state: Some(OPEN.to_owned()), ..branch.record };
+                pull_requests::save(call.workspace, &branch.record)?;
+            }
+            Err(Failure { is_unavailable: true, cause }) => {
+                let left =
+                    format!("Left to do: open a pull request from {name} into {}, unless it has one.", pushed.base);
+                *report += &format!("{cause}\n{left}\n{}", pushed.remarks);
+            }
+            Err(Failure { cause, .. }) => {
+                let what = format!("{name} is pushed, but its pull request was not opened or updated.");
+                return Err(Refusal::error(what, cause));
+            }
+        }
+        Ok(json!({"intent_id": intent.id, "branch": name, "base": pushed.base, "url": branch.record.url}))
+    }
+
+    /// Gives a word for what it did, and the address.
+    fn open_or_update(
+        &self,
+        call: &Call,
+        intent: &Intent,
+        branch: &PrBranch,
+        pushed: &Pushed,
+        text: &str,
+    ) -> Result<(&'static str, String), Failure> {
+        let (gh, name, fork) = (Gh::new(call.workspace.root()), &branch.record.branch, branch.remotes.fork_owner());
+        let fields = "--json=url,body,baseRefName,isCrossRepository,headRepositoryOwner";
+        let open = gh.run(&["pr", "list", &format!("--head={name}"), "--state=open", "--limit=100", fields], "")?;
+        // Others' forks may have a branch of the same name.
+        let is_ours = |pull: &Value| match (&fork, pull["headRepositoryOwner"]["login"].as_str()) {
+            (Some(fork), owner) => owner.is_some_and(|owner| owner.eq_ignore_ascii_case(fork)),
+            (None, _) => pull["isCrossRepository"] != true,
+        };
+        let Some(pull) = serde_json::from_str::<Vec<Value>>(&open).unwrap_or_default().into_iter().find(is_ours) else {
+            let head = format!("--head={}{name}", fork.map(|owner| owner + ":").unwrap_or_default());
+            let title = call.workspace.redactor().redact_for_record(&intent.name);
+            let (title, base) = (format!("--title={}", text::one_line(&title, 250)), format!("--base={}", pushed.base));
+            let mut args = vec!["pr", "create", &head, &base, &title, "--body-file=-"];
+            args.extend((self.draft == Some(true)).then_some("--draft"));
+            return Ok(("Opened", text::one_line(gh.run(&args, text)?.lines().last().unwrap_or_default(), 500)));
+        };
+        let [url, body, base] = ["url", "body", "baseRefName"].map(|field| pull[field].as_str().unwrap_or_default());
+        let mut changes = json!({"body": pr_text::put_into(body, text)});
+        // A base that someone chose on the forge stays.
+        let is_stacked =
+            call.workspace.ledger().branches().is_ok_and(|all| all.iter().any(|(_, branch)| branch == base));
+        if base != pushed.base && (self.base.is_some() || is_stacked || pushed.base != branch.record.trunk) {
+            changes["base"] = pushed.base.as_str().into();
+        }
+        if changes != json!({"body": body}) {
+            // An older `gh pr edit` asks for fields that GitHub no longer has.
+            gh.api(url, "pulls/{number}", &["--method=PATCH", "--input=-"], &changes.to_string())?;
+        }
+        Ok(("Updated", text::one_line(url, 500)))
+    }
+}

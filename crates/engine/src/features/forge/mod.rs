@@ -1,0 +1,6 @@
+//! Remotes and pull requests, reached as the person through git and `gh`.
+
+pub(crate) mod feedback;
+pub(crate) mod gh;
+pub(crate) mod pull_requests;
+pub(crate) mod remotes;
