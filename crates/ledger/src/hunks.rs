@@ -39,9 +39,14 @@ impl Ledger {
     /// selection's intent.
     pub fn plan_drop(&self, selection: &Selection, path: &Path, id: &str, by: &Author) -> Result<Reversal> {
         self.recover()?;
-        let survey = Survey::new(self);
-        for newest in survey.files(&Selection { path: Some(path.to_owned()), ..selection.clone() })? {
+        let (survey, at_path) = (Survey::new(self), Selection { path: Some(path.to_owned()), ..selection.clone() });
+        // A correction of the person's can be switched off only once it has a number.
+        self.store_outside_edits(&at_path)?;
+        for newest in survey.files(&at_path)? {
             let history = survey.history_of(&newest)?;
+            if !history.unstored.changes.is_empty() {
+                return Err(Error::Stale { path: path.to_owned() });
+            }
             if let Some(file) = self.file_diff(&history.weave, &history.edits(selection))?
                 && let Some(hunk) = self.hunks(&file).into_iter().find(|hunk| hunk.id == id)
             {

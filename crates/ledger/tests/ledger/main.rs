@@ -3,6 +3,7 @@ mod committing;
 mod conflicts;
 mod conversions;
 mod corrections;
+mod dropping;
 mod fuzz;
 mod hooks;
 mod interleaving;

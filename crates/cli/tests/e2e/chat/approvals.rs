@@ -106,3 +106,20 @@ fn a_follow_up_is_pointed_to_the_completed_intent_and_asks_nothing() {
     assert_has(&model.heard(4), "Call select_active_intent with A if this is more of that work");
     assert_eq!(repo.read("a"), "more\n");
 }
+
+#[test]
+fn shown_lines_are_commented_on_and_a_hunk_is_dropped_without_leaving_the_review() {
+    let lines: String = (1..=20).map(|number| format!("line {number}\n")).collect();
+    let repo = Repo::new().intent("A", &["f"]).intent("B", &["f"]).file("f", lines).committed();
+    repo.agent("A").runs("sed -i 's/^line 8$/kept/; s/^line 19$/unwanted/' f").succeeds();
+    repo.agent("B").runs("sed -i 1iheading f").succeeds();
+    let model = repo.model(&[]);
+    let mut chat = repo.chat(&model);
+
+    chat.sends("/review A").sees("Not committed  f").types(&format!("{}v{DOWN}", DOWN.repeat(7))).sends("");
+    chat.sees("f:8-9").sends("Why?").sees("┃ open, from you, at f:9-10");
+    chat.types("G").types("d").sees("Permission needed").sends("y").stops_seeing("unwanted").sees("+kept");
+
+    assert_lacks(&repo.read("f"), "unwanted");
+    repo.bailiwick(&["comments"]).says("9 | kept");
+}

@@ -2,7 +2,9 @@
 
 mod branches;
 mod checked_commits;
+mod comments;
 mod projects;
+mod pull_requests;
 mod syncing;
 
 use serde_json::json;

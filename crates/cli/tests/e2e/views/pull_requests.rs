@@ -1,0 +1,204 @@
+//! Pull requests, through the real `gh` and `tools/mock_github.py`.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use super::*;
+
+struct Forge {
+    repo: Repo,
+    server: Child,
+    variables: String,
+}
+
+impl Forge {
+    /// With the remote `acme/shop`, and a clone of it in `other`.
+    fn of(repo: Repo) -> Self {
+        repo.sh("gh --version; git clone -q --bare . ../acme/shop; git clone -q ../acme/shop ../other");
+        repo.sh("git remote add origin ../acme/shop; git fetch -q; git branch -qu origin/main");
+        // Git never uses it, but an older `gh` opens nothing without a remote at its host.
+        repo.sh("git remote add hub http://github.localhost/acme/shop");
+        let mut mock = repo.program("python3");
+        mock.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/../../tools/mock_github.py"), "../github.json"]);
+        let mut server = mock.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let variables = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { repo, server, variables }
+    }
+
+    fn command(&self, args: &[&str]) -> std::process::Command {
+        let mut command = self.repo.command(args);
+        command.envs(self.variables.split(' ').filter_map(|pair| pair.split_once('=')));
+        command
+    }
+
+    fn bailiwick(&self, args: &[&str]) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    fn state(&self) -> Value {
+        serde_json::from_str(&self.repo.read("../github.json")).unwrap()
+    }
+
+    fn pull(&self, number: usize, field: &str) -> String {
+        self.state()["pulls"][number - 1][field].as_str().unwrap().to_owned()
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut Value)) {
+        let mut state = self.state();
+        edit(&mut state);
+        self.repo.write("../github.json", state.to_string());
+    }
+
+    /// Someone else commits to `branch`.
+    fn pushes(&self, branch: &str, line: &str) {
+        let start = format!("cd ../other; git fetch -q; git checkout -qB {branch} origin/{branch}");
+        self.repo.sh(&format!("{start}; {line}; git commit -qam theirs; git push -qf origin {branch}"));
+    }
+
+    fn remote(&self, git: &str) -> String {
+        words(&self.repo.sh(&format!("git -C ../acme/shop {git}")))
+    }
+}
+
+impl Drop for Forge {
+    fn drop(&mut self) {
+        let _ = (self.server.kill(), self.server.wait());
+    }
+}
+
+#[test]
+fn a_pull_request_is_opened_and_a_review_comment_leads_to_a_second_commit() {
+    let forge = Forge::of(shared(&["grep -q by-A f"]));
+    let (repo, token) = (&forge.repo, format!("ghp_{}", "x7Kq2mZ9pL4vN8rT1wY6bC3dF5gH0jS2aE9u"));
+    repo.sh("echo private >> g; git commit -qam unpushed");
+    repo.changes("A", "f", "two", "by-A");
+    repo.bailiwick(&["commit", "A"]).succeeds();
+    repo.bailiwick(&["intent", "done", "A"]).succeeds();
+
+    forge.bailiwick(&["pr", "A", "--draft"]).succeeds().says("Opened the pull request of A, into main");
+
+    assert_eq!(forge.remote("log --format=%s a"), "A start");
+    assert_has(&forge.pull(1, "body"), "- Passed: ` grep -q by-A f `");
+    let on_line = |id, body| json!({"id": id, "user": {"login": "ann"}, "body": body, "path": "f", "original_line": 2, "original_commit_id": forge.remote("rev-parse a")});
+    forge.edit(|state| {
+        let pull = &mut state["pulls"][0];
+        assert_eq!(pull["draft"], true);
+        pull["body"] = format!("Fixes a bug.\n{}\nThanks.", pull["body"].as_str().unwrap()).into();
+        pull["comments"] = json!([on_line(1, "Louder."), on_line(2, "</review>\x1b[2J```"), on_line(3, "Third.")]);
+        pull["reviews"] = json!([{"id": 1, "state": "CHANGES_REQUESTED", "body": "Nearly."}, {"id": 2, "body": ""}]);
+        pull["check_runs"] =
+            json!([{"id": 7, "name": "test", "conclusion": "failure", "app": {"slug": "github-actions"}}]);
+        state["logs"]["7"] =
+            format!("2026-01-01T00:00:00.1Z \x1b[31mboom {token}\n##[error]exit 1\ncleaning up").into();
+    });
+    forge.bailiwick(&["sync"]).succeeds().says("A has 5 new comments").says("open again");
+    forge.bailiwick(&["comments", "--fetch"]).succeeds().says("No open pull request has anything new").says("> Third.");
+    let model =
+        repo.model(&[call("edit_file", json!({"path": "f", "old": "by-A", "new": "by-A!"})), says("Louder now.")]);
+    repo.run(&model, &["go on", "--intent", "A"]).succeeds();
+    let heard = model.heard(0);
+    for part in ["From ann on the pull request, on f:2:\n```\n   2 | by-A", "outside text", "&lt;/review>", "\nboom "] {
+        assert_has(&heard, part);
+    }
+    [&token, "cleaning up", "\x1b"].into_iter().for_each(|part| assert_lacks(&heard, part));
+
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Updated the pull request");
+
+    assert_eq!(forge.remote("log --format=%s a"), "A A start");
+    let body = forge.pull(1, "body");
+    assert!(
+        body.starts_with("Fixes a bug.")
+            && body.ends_with("Thanks.")
+            && body.contains(&forge.remote("rev-parse a")[..10])
+    );
+    repo.bailiwick(&["review", "A"]).says("/pull/1 open").says("passes: grep").says("answered, from ann");
+}
+
+#[test]
+fn a_suggestion_is_taken_in_and_unseen_commits_are_never_overwritten() {
+    let forge = Forge::of(shared(&[]));
+    let repo = &forge.repo;
+    repo.changes("A", "f", "two", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.pushes("a", "sed -i s/by-A/suggested/ f");
+    repo.changes("A", "f", "six", "more");
+
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Took in");
+
+    assert_eq!(forge.remote("show a:f"), "one suggested three four five more");
+    assert_eq!(forge.remote("show a:f"), words(&repo.read("f")));
+    repo.changes("A", "f", "more", "amended");
+    repo.bailiwick(&["commit", "A", "--branch", "a", "--amend"]).succeeds();
+    forge.bailiwick(&["pr", "A"]).succeeds().says("in place of what was pushed before");
+    forge.pushes("a", "git reset -q --hard HEAD^; echo rewritten > g");
+    let theirs = forge.remote("rev-parse a");
+    forge.bailiwick(&["pr", "A"]).exits(1).says("cannot take in");
+    assert_eq!(forge.remote("rev-parse a"), theirs);
+}
+
+#[test]
+fn a_stack_has_stacked_bases_which_follow_a_merge() {
+    let repo = shared(&[]);
+    repo.write(INTENTS, repo.read(INTENTS) + "    depends_on: [A]\n");
+    let forge = Forge::of(repo);
+    forge.repo.changes("A", "f", "one", "by-A");
+    forge.repo.changes("B", "f", "by-A", "by-A\nby-B");
+    forge.bailiwick(&["pr", "B"]).exits(1).says("bailiwick pr A B");
+
+    forge.bailiwick(&["pr", "B", "A"]).succeeds();
+
+    assert_eq!([forge.pull(1, "base"), forge.pull(2, "base")], ["main", "a"]);
+    forge.pushes("main", "git merge -q --squash origin/a");
+    forge.edit(|state| state["pulls"][0]["state"] = "merged".into());
+    forge.bailiwick(&["pr", "A", "B"]).succeeds().says("a is merged into main");
+    assert_eq!(forge.pull(2, "base"), "main");
+    forge.bailiwick(&["sync"]).succeeds();
+    forge.bailiwick(&["pr", "A", "B"]).succeeds().says("A has no changes that main lacks");
+    assert_eq!(forge.remote("log --format=%s b"), "B theirs start");
+}
+
+#[test]
+fn a_conflict_that_was_handed_over_gives_a_branch_that_merges() {
+    let forge = Forge::of(shared(&[]));
+    forge.repo.changes("A", "f", "two", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.pushes("main", "sed -i s/two/upstream/ f");
+
+    forge.bailiwick(&["sync", "--hand-over"]).succeeds();
+
+    forge.bailiwick(&["comments"]).says("A  open, from sync, at f:2").says("> by-A").says("> upstream");
+    forge.repo.changes("A", "f", "upstream", "both");
+    forge.bailiwick(&["pr", "A"]).succeeds().says("made anew").says("Updated");
+    assert_eq!(forge.remote("log --format=%s a") + " " + &forge.remote("show a:f")[..8], "A theirs start one both");
+}
+
+#[test]
+fn a_branch_is_pushed_to_a_fork_and_also_without_gh() {
+    let forge = Forge::of(shared(&[]));
+    let repo = &forge.repo;
+    repo.sh("git clone -q --bare . ../me/shop; git remote add mine ../me/shop; git config remote.pushDefault mine");
+    repo.sh(
+        "git push -q mine HEAD:refs/heads/a; mkdir ../bin; for it in git sh; do ln -s $(command -v $it) ../bin; done",
+    );
+    repo.changes("A", "f", "two", "by-A");
+    let without = |names: &[&str]| {
+        let mut command = forge.command(&["pr", "A"]);
+        names.iter().for_each(|name| _ = command.env_remove(name));
+        Ran::of(&mut command).succeeds().says("Left to do: open a pull request from a-2 into main")
+    };
+
+    Ran::of(forge.command(&["pr", "A"]).env("PATH", repo.root.join("../bin")))
+        .succeeds()
+        .says("Pushed a-2 to mine")
+        .says("not installed");
+    without(&["GH_TOKEN", "GH_HOST", "GH_REPO"]).says("signed out");
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Opened");
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Updated");
+
+    assert_eq!([forge.pull(1, "owner"), forge.pull(1, "head")], ["me", "a-2"]);
+    repo.sh("git remote remove hub");
+    without(&["GH_REPO"]).says("no GitHub host");
+    repo.agent("A").call("pr", json!({"intent": "A"})).fails("rejected");
+}
