@@ -34,6 +34,19 @@ fn an_agent_neither_completes_nor_ends_past_a_comment() {
 }
 
 #[test]
+fn a_fleet_takes_up_an_intent_that_a_comment_has_reopened() {
+    let repo = shared(&["true"]);
+    let fleet = |model: &Model| repo.bailiwick(&["fleet", "A", "--model", &model.id, "--base-url", &model.url]);
+    fleet(&repo.model(&[completes(), says("Done.")])).succeeds();
+    repo.bailiwick(&["comment", "A", "Why?"]).succeeds();
+    let model = repo.model(&[says("Because.")]);
+
+    fleet(&model).succeeds();
+
+    repo.bailiwick(&["comments"]).says("Answer: Because.");
+}
+
+#[test]
 fn a_script_is_shown_a_comment_once_and_a_wrong_place_is_refused() {
     let repo = shared(&[]);
     for (place, why) in [("f:7", "not among"), ("f:0", "not among"), ("f:3-2", "not among"), ("no:1", "in no file")] {
@@ -46,6 +59,17 @@ fn a_script_is_shown_a_comment_once_and_a_wrong_place_is_refused() {
 
     complete().fails("tool_error").says("Shorter.");
     complete().succeeds();
+}
+
+#[test]
+fn another_makers_agent_is_shown_a_comment_by_its_next_hook() {
+    let repo = shared(&[]);
+    repo.bailiwick(&["comment", "A", "f:1", "Shorter."]).succeeds();
+    let prompt = json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": repo.root, "prompt": "go on"});
+    let hook = || repo.sh(&format!("echo '{prompt}' | BAILIWICK_INTENT=A $BAILIWICK hook claude"));
+
+    assert_has(&hook(), "Shorter.");
+    assert_lacks(&hook(), "Shorter.");
 }
 
 #[test]

@@ -139,6 +139,22 @@ fn a_suggestion_is_taken_in_and_unseen_commits_are_never_overwritten() {
 }
 
 #[test]
+fn upstream_work_that_was_merged_into_the_branch_arrives_with_sync_and_is_not_the_intents() {
+    let forge = Forge::of(shared(&[]));
+    forge.repo.changes("A", "f", "one", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.pushes("main", "sed -i s/six/upstream/ f");
+    forge.pushes("a", "git merge -q --no-commit origin/main");
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Took in");
+    assert_lacks(&forge.repo.read("f"), "upstream");
+    forge.pushes("main", "git merge -q --squash origin/a");
+
+    forge.bailiwick(&["sync"]).succeeds().says("Merged: A.");
+
+    assert_eq!(words(&forge.repo.read("f")), "by-A two three four five upstream");
+}
+
+#[test]
 fn a_stack_has_stacked_bases_which_follow_a_merge() {
     let repo = shared(&[]);
     repo.write(INTENTS, repo.read(INTENTS) + "    depends_on: [A]\n");

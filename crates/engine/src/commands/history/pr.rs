@@ -133,16 +133,15 @@ impl Pr {
             return Ok(("Opened", text::one_line(gh.run(&args, text)?.lines().last().unwrap_or_default(), 500)));
         };
         let [url, body, base] = ["url", "body", "baseRefName"].map(|field| pull[field].as_str().unwrap_or_default());
-        let mut changes = json!({"body": pr_text::put_into(body, text)});
         // A base that someone chose on the forge stays.
         let is_stacked =
             call.workspace.ledger().branches().is_ok_and(|all| all.iter().any(|(_, branch)| branch == base));
-        if base != pushed.base && (self.base.is_some() || is_stacked || pushed.base != branch.record.trunk) {
-            changes["base"] = pushed.base.as_str().into();
-        }
-        if changes != json!({"body": body}) {
+        let moves = base != pushed.base && (self.base.is_some() || is_stacked || pushed.base != branch.record.trunk);
+        let (new_body, new_base) = (pr_text::put_into(body, text), format!("--raw-field=base={}", pushed.base));
+        if moves || new_body != body {
             // An older `gh pr edit` asks for fields that GitHub no longer has.
-            gh.api(url, "pulls/{number}", &["--method=PATCH", "--input=-"], &changes.to_string())?;
+            let flags = ["--method=PATCH", "--field=body=@-", &new_base];
+            gh.api(url, "pulls/{number}", &flags[..2 + usize::from(moves)], &new_body)?;
         }
         Ok(("Updated", text::one_line(url, 500)))
     }
