@@ -61,7 +61,7 @@ fn text_that_is_no_command_goes_to_the_agent() {
 fn every_command_of_the_catalog_is_found_by_its_title_and_on_the_sheet() {
     let repo = Repo::new();
     let model = repo.model(&[]);
-    let mut chat = ready(Terminal::sized(&repo.chat_command(&model), 120, 120));
+    let mut chat = ready(Terminal::sized(&repo.chat_command(&model), 120, 160));
 
     chat.types("?").sees("Ctrl+K Ctrl+P");
     for command in catalog::offered_in(Surface::Terminal) {
