@@ -32,7 +32,7 @@ use bailiwick_engine::commands::{AGENTS, SKILLS, TRUST};
 use front::{Exit, Listing, Usage};
 
 fn main() -> ExitCode {
-    bailiwick_engine::stand_in_for_git();
+    bailiwick_engine::act_as_stand_in();
     let cli = Cli::read();
     let exit = cli.command.map_or_else(|| chat::run(&cli.chat), dispatch).unwrap_or_else(|error| {
         output::warn(&error.to_string());

@@ -39,7 +39,7 @@ pub use base::outcome::{Code, CommandResult, Refusal};
 pub use base::result_view::{FileEdit, FilePatch, IntentScope, ResultView, Review, ShownComment};
 pub use features::comments::lines::parse_place;
 pub use features::lessons::{Memory, Remembered};
-pub use run::policy::{Finding, guard_mode, guard_warning, stand_in_for_git};
+pub use run::policy::{Finding, act_as_stand_in, guard_mode, guard_warning};
 pub use run::terminal::Typing;
 pub use run::views::ViewKind;
 pub use session::approvals::{Answering, Approval, Automatic, Question, Risk, Verdict};

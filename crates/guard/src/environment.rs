@@ -15,13 +15,22 @@ pub fn is_credential(name: &str) -> bool {
     CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Installs fail without their tokens.
+fn is_withheld(name: &str) -> bool {
+    is_credential(name) && !ecosystems::each(|it| it.token_variables).any(|token| name.starts_with(token))
+}
+
+/// Whether a guarded `spec` would lack this variable of the person's.
+pub fn is_removed(spec: &Spec, name: &str) -> bool {
+    spec.env.iter().rfind(|(set, _)| set == name).map_or_else(|| is_withheld(name), |(_, value)| value.is_none())
+}
+
 /// The spec's own changes come last, so they can pass a variable through.
 pub(crate) fn scrub(spec: &Spec) -> Spec {
     let mut scrubbed = Spec { env: Vec::new(), ..spec.clone() };
     for (name, value) in env::vars_os() {
         let Some(name) = name.to_str() else { continue };
-        // Installs fail without their tokens.
-        if is_credential(name) && !ecosystems::each(|it| it.token_variables).any(|token| name.starts_with(token)) {
+        if is_withheld(name) {
             scrubbed.remove_env(name);
         } else if name.ends_with("RUSTC_WRAPPER") && value.to_string_lossy().contains("sccache") {
             scrubbed.set_env(name, "");

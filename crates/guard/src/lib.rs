@@ -6,6 +6,7 @@
 
 mod durable;
 mod environment;
+mod errands;
 mod fence;
 mod launch;
 mod mode;
@@ -22,7 +23,8 @@ mod watch;
 mod writers;
 
 pub use durable::{start_writing_out, write_out};
-pub use environment::is_credential;
+pub use environment::{is_credential, is_removed};
+pub use errands::{Errand, Limits, Place, ask_for_errand};
 pub use fence::{Fence, is_within};
 pub use launch::{Launch, ProcessId, Start};
 pub use mode::Mode;
@@ -31,5 +33,5 @@ pub use policy::{Call, Change, Clock, Entry, Kind, Opening, Peer, Policy, Save, 
 pub use program::Program;
 pub use run::{Guard, run, run_fenced};
 pub use spec::{Dialogue, End, Finished, Spec, Streams};
-pub use stand_in::{act_as_stand_in, folder_of_stand_ins};
+pub use stand_in::{act_as_stand_in, folder_of_stand_ins, is_on_path};
 pub use writers::{is_open_for_writing, keep_others_out, outwait_writers};

@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{Launch, Program, Start};
+use crate::{Launch, Place, Program, Start};
 
 /// Decides for one command. Every method is called on the thread that runs the command, and the program waits in its
 /// system call until the method returns.
@@ -32,6 +31,11 @@ pub trait Policy {
         Start::Allow
     }
 
+    /// A stand-in has [asked](crate::ask_for_errand) where its program is to run.
+    fn errand(&mut self, _launch: &Launch, _clock: &Clock) -> Place {
+        Place::Inside
+    }
+
     /// A program whose stand-in was answered with [`Start::Follow`] has ended.
     fn ended(&mut self, _launch: &Launch) {}
 
@@ -42,6 +46,9 @@ pub trait Policy {
 
     /// A program is about to open a file for reading.
     fn reading(&mut self, _path: &Path) {}
+
+    /// A program was kept from reading a hidden file. The fence does that too, and tells nobody.
+    fn kept_from(&mut self, _path: &Path) {}
 
     /// A change answered with [`Verdict::Follow`] has happened or failed, and the command has closed the file.
     fn landed(&mut self, path: &Path);
@@ -60,8 +67,8 @@ pub trait Policy {
     /// it, the command's descriptor no longer leads there.
     fn overtaken(&mut self, _path: &Path, _how: Save) {}
 
-    /// Where the writes go after an open was answered with [`Verdict::FakeSuccess`]. By default, nowhere.
-    fn stand_in(&mut self, _path: &Path) -> Option<File> {
+    /// Where the writes go after an open was answered with [`Verdict::FakeSuccess`]. With none, it fails.
+    fn stand_in(&mut self, _path: &Path) -> Option<PathBuf> {
         None
     }
 
@@ -69,7 +76,7 @@ pub trait Policy {
     fn unreadable(&mut self, program: Program);
 
     /// Called about every 25 ms.
-    fn tick(&mut self) {}
+    fn tick(&mut self, _clock: &Clock) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,6 +131,18 @@ pub enum Change {
         from: Entry,
         to: PathBuf,
     },
+}
+
+impl Change {
+    /// Its one path, or where a file comes from and where it goes.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let (first, second) = match self {
+            Self::Create(path, _) => (path, None),
+            Self::Write(it) | Self::Attributes(it) | Self::Times(it) | Self::Remove(it) => (&it.path, None),
+            Self::Rename { from, to, .. } | Self::Link { from, to } => (&from.path, Some(to)),
+        };
+        [first].into_iter().chain(second).map(PathBuf::as_path)
+    }
 }
 
 /// Something that exists, by its real absolute path.
@@ -205,7 +224,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn start() -> Self {
+    pub fn start() -> Self {
         Self { started: Instant::now(), held: Cell::default() }
     }
 

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use crate::errands::Errands;
+use crate::fence::Spares;
 use crate::process::{Confinement, Message, Process};
 use crate::proxy::Proxy;
 use crate::stand_in::StandIns;
@@ -29,7 +31,7 @@ pub fn run(spec: &Spec, output: &mut dyn FnMut(&[u8]), stop: &dyn Fn() -> bool) 
 /// Runs a command inside the fence and nothing else, which shows what the fence alone does.
 pub fn run_fenced(spec: &Spec, fence: &Fence) -> io::Result<Finished> {
     let mut spec = spec.clone();
-    let rules = if Mode::detect().fence.is_ok() { fence::prepare(fence, false, &mut spec)? } else { None };
+    let rules = if Mode::detect().fence.is_ok() { fence::prepare(fence, None, &mut spec)? } else { None };
     Running::start(&spec, Confinement::new(rules, false, false))?.attend(&mut |_| {}, &|| false)
 }
 
@@ -46,15 +48,20 @@ impl Guard<'_> {
     pub fn run(self, spec: &Spec, output: &mut dyn FnMut(&[u8]), stop: &dyn Fn() -> bool) -> io::Result<Finished> {
         let mut spec = environment::scrub(spec);
         let proxy = Proxy::start(&mut spec)?;
+        let errands = Errands::start(&mut spec);
         let watched = self.mode.watch.is_ok();
         let stand_ins = if watched { None } else { StandIns::start(&mut spec)? };
-        let rules = if self.mode.fence.is_ok() { fence::prepare(self.fence, watched, &mut spec)? } else { None };
-        let unreadable = self.fence.left_to_the_watch(self.mode.fence.is_ok());
+        let spares = (watched && self.mode.fence.is_ok()).then(|| self.fence.spares());
+        let rules =
+            if self.mode.fence.is_ok() { fence::prepare(self.fence, spares.as_ref(), &mut spec)? } else { None };
+        let spares = spares.unwrap_or_default();
+        let unreadable = self.fence.unreadable_under_watch(self.mode.fence.is_ok());
         let running = Running::start(
             &spec,
             Confinement::new(rules, watched, !unreadable.is_empty() || self.policy.follows_reads()),
         )?;
-        Running { proxy, stand_ins, policy: Some(self.policy), unreadable, ..running }.attend(output, stop)
+        Running { proxy, stand_ins, errands, policy: Some(self.policy), unreadable, spares, ..running }
+            .attend(output, stop)
     }
 }
 
@@ -67,7 +74,9 @@ struct Running<'a> {
     watcher: Option<Watcher>,
     proxy: Option<Proxy>,
     stand_ins: Option<StandIns>,
+    errands: Option<Errands>,
     unreadable: Vec<PathBuf>,
+    spares: Spares,
     clock: Clock,
     end: Option<End>,
 }
@@ -89,7 +98,9 @@ impl<'a> Running<'a> {
             watcher: None,
             proxy: None,
             stand_ins: None,
+            errands: None,
             unreadable: Vec::new(),
+            spares: Spares::default(),
             clock: Clock::start(),
             end: None,
         })
@@ -115,13 +126,14 @@ impl<'a> Running<'a> {
             let [client, question] = self.proxy.as_ref().map_or([None; 2], Proxy::descriptors);
             let (control, pipe) = (Some(self.process.control()), self.pipe.as_ref().map(AsFd::as_fd));
             let start = self.stand_ins.as_ref().map(StandIns::descriptor);
-            let [control, pipe, call, landed, client, question, start] =
-                wait([control, pipe, call, landed, client, question, start])?;
+            let errand = self.errands.as_ref().map(Errands::descriptor);
+            let [control, pipe, call, landed, client, question, start, errand] =
+                wait([control, pipe, call, landed, client, question, start, errand])?;
             if !pipe.is_empty() {
                 self.pump(output);
             }
             let tick = last_tick.elapsed() >= TICK;
-            self.consult([call, landed, client, question, start], tick);
+            self.consult([call, landed, client, question, start, errand], tick);
             if !control.is_empty() {
                 if let Some(leftovers) = self.hear_reaper()? {
                     return Ok(leftovers);
@@ -134,7 +146,7 @@ impl<'a> Running<'a> {
     }
 
     /// Brings whatever is ready before the policy.
-    fn consult(&mut self, [call, landed, client, question, start]: [PollFlags; 5], tick: bool) {
+    fn consult(&mut self, [call, landed, client, question, start, errand]: [PollFlags; 6], tick: bool) {
         let Some(policy) = self.policy.as_deref_mut() else { return };
         if let Some(watcher) = &mut self.watcher {
             if call.contains(PollFlags::IN) {
@@ -156,15 +168,21 @@ impl<'a> Running<'a> {
         if let Some(stand_ins) = self.stand_ins.as_ref().filter(|_| !start.is_empty()) {
             stand_ins.answer(policy, &self.clock);
         }
+        if let Some(errands) = self.errands.as_mut().filter(|_| !errand.is_empty()) {
+            errands.answer(policy, &self.clock);
+        }
         if tick {
-            policy.tick();
+            policy.tick(&self.clock);
         }
     }
 
     fn hear_reaper(&mut self) -> io::Result<Option<usize>> {
         match self.process.receive()? {
             Some(Message::Listener(listener)) => {
-                self.watcher = Some(Watcher::new(listener, self.unreadable.clone(), &self.spec.mounts)?)
+                let spares = std::mem::take(&mut self.spares);
+                let own_sockets = self.errands.iter().map(Errands::socket).collect();
+                self.watcher =
+                    Some(Watcher::new(listener, self.unreadable.clone(), own_sockets, spares, &self.spec.mounts)?)
             }
             Some(Message::Failed { errno }) => {
                 let error = io::Error::from_raw_os_error(errno);

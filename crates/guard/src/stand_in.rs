@@ -31,8 +31,8 @@ const ID_LENGTH: usize = 24;
 const STARTS: u8 = b's';
 const ENDED: u8 = b'e';
 /// As a shell reports a program that it may not run, and one that it cannot find.
-const REFUSED: i32 = 126;
-const ABSENT: i32 = 127;
+pub(crate) const REFUSED: i32 = 126;
+pub(crate) const ABSENT: i32 = 127;
 
 /// Set once this binary has shown that it can act as a stand-in.
 static BINARY: OnceLock<PathBuf> = OnceLock::new();
@@ -49,24 +49,22 @@ pub fn act_as_stand_in(names: &[&str]) {
     }))
 }
 
-/// A folder below `parent` with a stand-in for each of `names` that is installed. It lasts, since build tools remember
+/// A folder below `parent` with a stand-in for each of `names`. It lasts, since build tools remember
 /// where they found a program, and build anew when `PATH` changes.
 ///
 /// With `original`, it also has a link to all else in that folder, for a program that puts its own ahead of `PATH`.
 pub fn folder_of_stand_ins(names: &[&str], original: Option<&Path>, parent: &Path) -> io::Result<PathBuf> {
     use std::hash::{DefaultHasher, Hash, Hasher};
     let binary = BINARY.get().ok_or(io::ErrorKind::Unsupported)?;
-    let is_installed = |name: &&&str| original.is_some_and(|it| it.join(name).exists()) || is_on_path(name);
-    let names: Vec<_> = names.iter().filter(is_installed).collect();
     let mut version = DefaultHasher::new();
-    (binary, original, &names, original.and_then(|it| it.metadata().ok()?.modified().ok())).hash(&mut version);
+    (binary, original, names, original.and_then(|it| it.metadata().ok()?.modified().ok())).hash(&mut version);
     let folder = parent.join(format!("{PREFIX}{:x}", version.finish()));
     if !folder.exists() {
         let draft = tempfile::tempdir_in(parent)?;
         if let Some(original) = original {
             symlink(original, draft.path().join(ORIGINAL))?;
             for entry in
-                fs::read_dir(original)?.flatten().filter(|entry| names.iter().all(|it| entry.file_name() != **it))
+                fs::read_dir(original)?.flatten().filter(|entry| names.iter().all(|it| entry.file_name() != *it))
             {
                 symlink(entry.path(), draft.path().join(entry.file_name()))?;
             }
@@ -141,9 +139,9 @@ fn stand_in(name: &str, called: &Path) -> io::Result<i32> {
     let Some(folder) = named.or_else(|| follow_signposts(&search)) else { return Err(command.exec()) };
 
     let id = own_id();
-    let lineage = format!("{id} {}", env::var(LINEAGE_VARIABLE).unwrap_or_default());
+    let lineage = lineage_of(&id);
     let (file, reply) = (folder.join(&id), folder.join(&id).with_extension("reply"));
-    fs::write(&file, encode(name, &lineage))?;
+    fs::write(&file, encode(name, &lineage, name))?;
     let mut replies = new_pipe(&reply)?;
     let mut ask = |kind: u8| {
         let mut answer = [0];
@@ -179,6 +177,15 @@ fn follow_signposts(search: &[PathBuf]) -> Option<PathBuf> {
     })
 }
 
+fn lineage_of(id: &str) -> String {
+    format!("{id} {}", env::var(LINEAGE_VARIABLE).unwrap_or_default())
+}
+
+/// This process, for [`decode`].
+pub(crate) fn describe_self(name: &str, first_argument: &str) -> Vec<u8> {
+    encode(name, &lineage_of(&own_id()), first_argument)
+}
+
 /// This process and this moment.
 fn own_id() -> String {
     format!("{:08x}{:016x}", process::id(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64)
@@ -194,7 +201,7 @@ fn find_real(name: &str, folders: impl Iterator<Item = impl AsRef<Path>>) -> Opt
     files.find(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file())
 }
 
-fn is_on_path(name: &str) -> bool {
+pub fn is_on_path(name: &str) -> bool {
     find_real(name, env::split_paths(&env::var_os("PATH").unwrap_or_default())).is_some()
 }
 
@@ -214,14 +221,19 @@ fn write_to_pipe(path: &Path, message: &[u8]) -> io::Result<()> {
 }
 
 /// The name, the lineage, the folder, the number of arguments, the arguments and the environment, between NUL bytes.
-fn encode(name: &str, lineage: &str) -> Vec<u8> {
+fn encode(name: &str, lineage: &str, first_argument: &str) -> Vec<u8> {
     let (folder, count) = (env::current_dir().unwrap_or_default(), env::args_os().len().to_string());
     let variables = env::vars_os().map(|(name, value)| [name, value].join(OsStr::new("=")));
-    let fields = [name.into(), lineage.into(), folder.into(), count.into()].into_iter();
-    fields.chain(env::args_os()).chain(variables).collect::<Vec<OsString>>().join(OsStr::new("\0")).into_encoded_bytes()
+    let fields = [name.into(), lineage.into(), folder.into(), count.into(), first_argument.into()].into_iter();
+    fields
+        .chain(env::args_os().skip(1))
+        .chain(variables)
+        .collect::<Vec<OsString>>()
+        .join(OsStr::new("\0"))
+        .into_encoded_bytes()
 }
 
-fn decode(bytes: &[u8]) -> Option<Launch> {
+pub(crate) fn decode(bytes: &[u8]) -> Option<Launch> {
     let mut fields = bytes.split(|&byte| byte == 0).map(|field| OsStr::from_bytes(field).to_owned());
     let (name, lineage, folder) = (fields.next()?, fields.next()?, fields.next()?.into());
     let lineage = lineage.to_str()?.split(' ').filter_map(parse_id).collect();

@@ -76,6 +76,24 @@ const IN_HOME: &[(&str, Access, &[&str])] = &[
     (".yarnrc.yml", Programs, &[]),
 ];
 
+/// Programs that are of no use without one of the places above.
+const READERS: &[(&str, &[&str])] = &[
+    (".aws", &["aws", "cdk", "sam"]),
+    (".azure", &["az"]),
+    (".config/doctl", &["doctl"]),
+    (".config/gcloud", &["bq", "gcloud", "gsutil"]),
+    (".config/gh", &["gh"]),
+    (".config/glab-cli", &["glab"]),
+    (".config/op", &["op"]),
+    (".config/rclone", &["rclone"]),
+    (".config/sops/age", &["sops"]),
+    (".gnupg", &["gpg", "gpg2"]),
+    (".kube", &["helm", "kubectl"]),
+    (".password-store", &["pass"]),
+    (".ssh", &["scp", "sftp", "ssh"]),
+    (".vault-token", &["vault"]),
+];
+
 /// Variables that name a file of credentials. Whoever sets one means programs to read it.
 const FILE_VARIABLES: &[&str] = &[
     "AWS_SHARED_CREDENTIALS_FILE",
@@ -131,6 +149,11 @@ fn is_key_name(name: &str) -> bool {
 
 fn lower_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+}
+
+/// The credentials that a program of this name reads.
+pub fn read_by(program: &str) -> Option<PathBuf> {
+    home::in_home(READERS.iter().find(|(_, programs)| programs.contains(&program))?.0)?.canonicalize().ok()
 }
 
 /// Where one of the person's credentials would be. It may not exist.

@@ -122,6 +122,7 @@ pub const ALL: &[Ecosystem] = &[
         package_folders: &[".venv", ".pixi", "__pypackages__"],
         output_variables: &[("PYTHONPYCACHEPREFIX", None)],
         bulky_folders: &[".venv", "__pycache__"],
+        caches: &[cache(".local/share/hatch/env"), cache(".local/share/virtualenv"), cache(".local/share/virtualenvs")],
         cache_variables: &["PIP_CACHE_DIR", "UV_CACHE_DIR"],
         registries: &["pypi.org", "files.pythonhosted.org"],
         ..NONE

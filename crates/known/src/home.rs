@@ -33,3 +33,33 @@ pub fn moved(path: &str) -> Option<PathBuf> {
         moved.is_absolute().then_some(moved)
     })
 }
+
+/// Where programs keep their data, state and settings: the usual folders, and those of tools that have their own.
+pub const DATA_FOLDERS: &str = ".config .local/share .local/state .android .cmake .conan2 .dotnet .java .konan .kotlin \
+                                .m2 .matplotlib .node-gyp .nuget .pki .rustup .sbt .stack .swiftpm .yarn";
+pub const MACOS_DATA_FOLDERS: [&str; 2] = ["Library/Application Support", "Library/Logs"];
+
+/// What shells, editors, agents, git and the desktop run later, by the folder that it lies in.
+pub const RUNS_LATER: &[(&str, &str)] = &[
+    (
+        "",
+        ".bash_login .bash_logout .bash_profile .bashrc .bashrc.d .bin .claude .codex .cursor .emacs .emacs.d .gemini \
+         .git .git-templates .gitconfig .githooks .ipython .jupyter .oh-my-zsh .pi .profile .profile.d .tmux .tmux.conf \
+         .vim .vimrc .vscode .vscode-server .xinitrc .xprofile .zlogin .zprofile .zsh .zshenv .zshrc .zshrc.d",
+    ),
+    (
+        ".config/",
+        "alacritty autostart autostart-scripts bailiwick bash claude Code containers Cursor direnv elvish emacs \
+         environment.d fish ghostty git go/env helix home-manager husky hypr i3 JetBrains jj kitty mimeapps.list \
+         mise/conf.d mise/config.toml nix nixpkgs nushell nvim opencode plasma-workspace pnpm/rc powershell shell \
+         starship.toml sublime-text sway systemd tmux uv/uv.toml vim VSCodium wezterm xonsh zed zsh",
+    ),
+    (".local/", "bin lib libexec"),
+    (
+        ".local/share/",
+        "applications bash-completion chezmoi claude dbus-1 direnv fish flatpak gh gnome-shell JetBrains nvim opencode \
+         pipx/venvs systemd uv/tools zinit zsh",
+    ),
+    (".sbt/", "1.0/global.sbt 1.0/plugins"),
+    ("Library/Application Support/", "Claude Code Cursor JetBrains iTerm2 nushell VSCodium"),
+];

@@ -3,5 +3,6 @@
 pub mod agents;
 pub mod credentials;
 pub mod ecosystems;
+pub mod forges;
 pub mod home;
 pub mod providers;

@@ -76,7 +76,7 @@ mod tests {
             ("read_file", "{path, offset?, limit?}"),
             ("write_to_file", "{path, content}"),
             ("edit_file", "{path, old, new, all?}"),
-            ("execute_command", "{command, timeout_s?, background?}"),
+            ("execute_command", "{command, timeout_s?, background?, view?}"),
             ("search_files", "{pattern, path?}"),
             ("list_files", "{path?}"),
         ] {

@@ -76,12 +76,9 @@ impl Action for Exec<'_> {
             capture.push(bytes);
             self.output.borrow_mut()(bytes);
         };
-        let ran = Launch { view: self.view.map(Into::into), ..Launch::new(call, &self.line, None) }.run_as(
-            self.spec.clone(),
-            Span::Long,
-            &mut output,
-            &|| session.is_interrupted(),
-        );
+        let ran =
+            Launch { view: self.view.map(Into::into), has_scratch_files: true, ..Launch::new(call, &self.line, None) }
+                .run_as(self.spec.clone(), Span::Long, &mut output, &|| session.is_interrupted());
         let (finished, summary) = ran.map_err(Refusal::without_lesson)?;
         let status = match finished.end {
             End::Exited(status) => status,

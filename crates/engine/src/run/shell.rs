@@ -41,6 +41,8 @@ pub(crate) struct Launch {
     pub line: String,
     pub timeout: Option<Duration>,
     pub view: Option<InView>,
+    /// A check must pass without the scratch files that earlier commands made.
+    pub has_scratch_files: bool,
 }
 
 impl Launch {
@@ -51,6 +53,7 @@ impl Launch {
             line: line.to_owned(),
             timeout,
             view: None,
+            has_scratch_files: false,
         }
     }
 
@@ -88,7 +91,8 @@ impl Launch {
     ) -> Result<(Finished, Summary), Refusal> {
         let mut redactor = OutputRedactor::new(self.session.workspace(), &self.line, &spec.cwd);
         let mut redacting = |bytes: &[u8]| output(&redactor.push(bytes));
-        let command = Guarded { session: &self.session, intent: self.intent.as_ref(), line: &self.line, span, view };
+        let (intent, has_scratch_files) = (self.intent.as_ref(), self.has_scratch_files && self.view.is_none());
+        let command = Guarded { session: &self.session, intent, line: &self.line, span, view, has_scratch_files };
         let ran = command.run(spec, &mut redacting, stop);
         output(&redactor.finish());
         ran

@@ -47,6 +47,8 @@ pub enum Risk {
     Widening,
     /// A held program wants one file outside the scope. `once` allows that, and `intent` adds the file to the scope.
     Outside,
+    /// A setting under which programs would later run outside the guard. No flag answers this, and no yes lasts.
+    Settings,
 }
 
 impl Risk {
@@ -197,6 +199,22 @@ fn answer_without_asking(
     })
 }
 
+/// A yes from earlier.
+pub(crate) struct Yes {
+    pub topic: String,
+    pub at: i64,
+    /// Whether it stands for later questions on its topic.
+    pub lasts: bool,
+}
+
+/// Those given to this session or intent, or for always.
+pub(crate) fn given(session: &Session, intent: Option<&IntentId>) -> Result<Vec<Yes>, Refusal> {
+    let sql = "SELECT topic, answered_at, coalesce(verdict = 'always' OR verdict = 'intent' AND intent = ?2, false)
+               FROM approvals WHERE verdict = 'always' OR verdict IN ('once', 'intent') AND (session = ?1 OR intent = ?2)";
+    let rows: Vec<(String, i64, bool)> = session.workspace().rows(sql, (session.id(), intent))?;
+    Ok(rows.into_iter().map(|(topic, at, lasts)| Yes { topic, at, lasts }).collect())
+}
+
 fn wait_for_answer(session: &Session, id: i64, stop: &dyn Fn() -> bool) -> Result<Answer, Refusal> {
     let workspace = session.workspace();
     session.emit(Event::Asking(&find(workspace, id)?));
@@ -284,6 +302,7 @@ fn unattended(intent: Option<&IntentId>, question: &Question, is_external: bool)
         _ if is_external => format!("Ask the person to open {WHERE_TO_ANSWER} in another terminal, then try again."),
         (Risk::Ordinary | Risk::FirstScope, _) => "Stop, and say that this needs --yes or a terminal.".to_owned(),
         (Risk::Risky, _) => "Go on without it, or say that it needs --approvals yes or a terminal.".to_owned(),
+        (Risk::Settings, _) => "Go on without it, and ask the person to run that command.".to_owned(),
         (Risk::Widening | Risk::Outside, intent) => format!(
             "Do what the scope allows, and say what else is needed: the person can run \
              `bailiwick intent edit {} --add-scope GLOB`.",

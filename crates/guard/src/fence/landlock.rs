@@ -1,6 +1,5 @@
 //! The fence on Linux.
 
-use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fs, io, ptr};
@@ -8,7 +7,7 @@ use std::{fs, io, ptr};
 use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr};
 use rustix::fs::{Mode, OFlags};
 
-use super::Fence;
+use super::{Fence, Spares};
 use crate::Spec;
 
 pub(crate) fn probe() -> Result<String, String> {
@@ -21,16 +20,21 @@ pub(crate) fn probe() -> Result<String, String> {
     }
 }
 
-/// Builds the rule set that the command's process will put on itself.
-pub(crate) fn prepare(fence: &Fence, watched: bool, _spec: &mut Spec) -> io::Result<Option<OwnedFd>> {
-    let hidden: Vec<_> = fence.hidden.iter().filter(|hidden| !fence.is_in_writable(hidden)).collect();
-    let write = AccessFs::from_write(ABI::V3);
+/// Builds the rule set that the command's process will put on itself. There are `spares` if it is watched.
+pub(crate) fn prepare(fence: &Fence, spares: Option<&Spares>, _spec: &mut Spec) -> io::Result<Option<OwnedFd>> {
+    let hidden = fence.hidden_by_kernel();
+    let (write, devices) = (AccessFs::from_write(ABI::V3), AccessFs::MakeBlock | AccessFs::MakeChar);
     let handled = if hidden.is_empty() { write } else { write | AccessFs::ReadFile };
     let mut rules = Ruleset::default().handle_access(handled).and_then(Ruleset::create).map_err(io::Error::other)?;
-    for path in &fence.writable {
-        grant(&mut rules, path, handled & !(AccessFs::MakeBlock | AccessFs::MakeChar))?;
+    for path in fence.writable.iter().map(PathBuf::as_path).chain(spares.into_iter().flat_map(Spares::paths)) {
+        grant(&mut rules, path, handled & !devices)?;
     }
-    if watched {
+    if spares.is_some() {
+        for path in &fence.watched {
+            grant(&mut rules, path, write & !devices)?;
+        }
+        // For a spare folder that a program is done with.
+        fence.home.iter().try_for_each(|home| grant(&mut rules, home, AccessFs::RemoveDir.into()))?;
         // Only the watch can tell a process's own settings from the kernel's.
         grant(&mut rules, Path::new("/proc"), AccessFs::WriteFile | AccessFs::Truncate)?;
     }
@@ -42,7 +46,7 @@ pub(crate) fn prepare(fence: &Fence, watched: bool, _spec: &mut Spec) -> io::Res
 
 /// Landlock can only allow. To hide a path, allow its siblings and those of every folder above it.
 fn all_but(hidden: &[&PathBuf]) -> Vec<PathBuf> {
-    let above: BTreeSet<&Path> = hidden.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let above = super::folders_above(hidden);
     above
         .iter()
         .flat_map(fs::read_dir)

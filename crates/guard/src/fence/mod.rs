@@ -4,8 +4,10 @@
 mod landlock;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod spares;
 mod usual;
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +15,8 @@ use std::path::{Path, PathBuf};
 pub(crate) use self::landlock::{prepare, probe};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use seatbelt::{prepare, probe};
+
+pub(crate) use self::spares::Spares;
 
 /// Every path in it is real and absolute.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +28,10 @@ pub struct Fence {
     shown: Vec<PathBuf>,
     /// The hidden paths that are worth watching every read for.
     credentials: Vec<PathBuf>,
+    /// Writable under the watch alone, which then decides.
+    watched: Vec<PathBuf>,
+    home: Option<PathBuf>,
+    stock_of_spares: Option<PathBuf>,
 }
 
 impl Fence {
@@ -33,11 +41,28 @@ impl Fence {
         self
     }
 
+    /// Where there is a watch, the kernel lets through what that allows in these folders, and new folders in the home
+    /// folder. For those it keeps some empty ones in `stock`.
+    pub fn leave_to_watch(&mut self, folders: impl Iterator<Item = PathBuf>, stock: PathBuf) {
+        self.watched.extend(folders.filter_map(|folder| real(&folder)));
+        self.stock_of_spares = Some(stock);
+    }
+
+    pub fn is_left_to_watch(&self, path: &Path) -> bool {
+        self.watched.iter().any(|folder| is_within(path, folder))
+    }
+
     /// Takes a path back out of a writable folder. Landlock cannot express that, so on Linux only [`Self::allows`]
     /// knows.
     pub fn protect(&mut self, real_path: impl Into<PathBuf>) -> &mut Self {
         self.read_only.push(real_path.into());
         self
+    }
+
+    /// Takes back every leave to write at or below a path.
+    pub fn close(&mut self, real_path: &Path) -> &mut Self {
+        self.writable.retain(|open| !is_within(open, real_path));
+        self.protect(real_path)
     }
 
     /// Keeps the command from reading a file or a folder's files. Landlock cannot hide what lies in a writable folder.
@@ -90,9 +115,24 @@ impl Fence {
         self.writable.iter().any(|open| is_within(path, open))
     }
 
-    pub(crate) fn left_to_the_watch(&self, fenced: bool) -> Vec<PathBuf> {
+    fn hidden_by_kernel(&self) -> Vec<&PathBuf> {
+        self.hidden.iter().filter(|hidden| !self.is_in_writable(hidden)).collect()
+    }
+
+    pub(crate) fn spares(&self) -> Spares {
+        let hidden = self.hidden_by_kernel();
+        let bare = folders_above(&hidden).into_iter().chain(self.home.as_deref()).filter(|it| !self.is_in_writable(it));
+        let needed_in = bare.map(Path::to_owned).collect();
+        self.stock_of_spares.as_ref().map(|stock| Spares::new(stock, needed_in)).unwrap_or_default()
+    }
+
+    pub(crate) fn unreadable_under_watch(&self, fenced: bool) -> Vec<PathBuf> {
         self.credentials.iter().filter(|path| !fenced || self.is_in_writable(path)).cloned().collect()
     }
+}
+
+fn folders_above<'a>(paths: &[&'a PathBuf]) -> BTreeSet<&'a Path> {
+    paths.iter().flat_map(|path| path.ancestors().skip(1)).collect()
 }
 
 /// `Path::starts_with` for real paths, at a tenth of the cost.

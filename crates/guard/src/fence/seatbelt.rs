@@ -20,7 +20,7 @@ pub(crate) fn probe() -> Result<String, String> {
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn prepare(
     fence: &Fence,
-    _watched: bool,
+    _spares: Option<&super::Spares>,
     spec: &mut crate::Spec,
 ) -> std::io::Result<Option<std::os::fd::OwnedFd>> {
     let program = std::mem::replace(&mut spec.program, SANDBOX_EXEC.into());

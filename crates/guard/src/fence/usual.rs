@@ -36,7 +36,7 @@ impl Fence {
         }
         let Some(home) = env::home_dir().and_then(|home| home.canonicalize().ok()) else { return fence };
         // It may itself lie in a temporary folder.
-        fence.protect(&home);
+        fence.protect(&home).home = Some(home.clone());
         for cache in ecosystems::each(|it| it.caches) {
             let folder =
                 cache.moves.then(|| home::moved(cache.path)).flatten().unwrap_or_else(|| home.join(cache.path));

@@ -48,7 +48,10 @@ impl Proxy {
         let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)) else { return Ok(None) };
         listener.set_nonblocking(true)?;
         let url = format!("http://{}", listener.local_addr()?);
-        for (name, value) in [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", "localhost,127.0.0.1,::1")] {
+        // `localhost` stands for the names below it too, and the person's own proxy may be meant to take those.
+        let direct =
+            if upstreams.choose("a.localhost", false).is_some() { "127.0.0.1,::1" } else { "localhost,127.0.0.1,::1" };
+        for (name, value) in [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", direct)] {
             spec.set_env(name, value).set_env(name.to_uppercase(), value);
         }
         spec.remove_env("all_proxy").remove_env("ALL_PROXY");

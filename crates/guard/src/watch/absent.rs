@@ -15,6 +15,8 @@ impl Watcher {
     pub(crate) fn new(
         _listener: OwnedFd,
         _unreadable: Vec<std::path::PathBuf>,
+        _own_sockets: std::collections::HashSet<std::path::PathBuf>,
+        _spares: crate::fence::Spares,
         _mounts: &[crate::Mount],
     ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())

@@ -23,6 +23,7 @@ pub(super) enum Request {
     /// It asks for what is already so.
     Needless,
     Read(PathBuf),
+    ReadHidden(PathBuf),
     /// A change that lasts until the file is closed.
     Open(Change, How),
     Change(Change),
@@ -124,7 +125,7 @@ impl Decoder<'_> {
             && let Ok(Place::Present(Entry { path, kind: Kind::File, .. })) = self.place(at, true)
         {
             let is_hidden = self.unreadable.iter().any(|hidden| path.starts_with(hidden));
-            return if is_hidden { Err(Errno::ACCESS) } else { Ok(Request::Read(path)) };
+            return Ok(if is_hidden { Request::ReadHidden(path) } else { Request::Read(path) });
         }
         // An unnamed temporary file is judged when it is linked.
         if flags & WRITE_FLAGS == 0 || has(libc::O_PATH) || has(libc::O_TMPFILE) {

@@ -40,8 +40,6 @@ pub(super) enum Reply {
     Fail(Errno),
     /// Return 0 without making the call.
     Succeed,
-    /// Return a descriptor of this file, or else one that swallows what is written to it.
-    Sink(Option<File>),
     /// Return a descriptor of this file, which the program's children inherit unless it `closes_on_exec`.
     Give {
         file: File,
@@ -89,10 +87,6 @@ impl Listener {
             Reply::Continue => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Reply::Fail(errno) => (0, -errno.raw_os_error(), 0),
             Reply::Succeed => (0, 0, 0),
-            Reply::Sink(file) => {
-                let sink = file.or_else(|| File::options().read(true).write(true).open("/dev/null").ok());
-                sink.map_or((0, -libc::EACCES, 0), |sink| self.give(call, sink, true))
-            }
             Reply::Give { file, closes_on_exec } => self.give(call, file, closes_on_exec),
         };
         let mut response = libc::seccomp_notif_resp { id: call.id, val, error, flags };

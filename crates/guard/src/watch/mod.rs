@@ -28,6 +28,7 @@ use self::listener::{Alarm, Listener, Reply, Stopped};
 use self::opening::{How, Opened};
 use self::recent::Recent;
 use self::resolve::Resolver;
+use crate::fence::Spares;
 use crate::program::Starts;
 use crate::{Call, Change, Clock, Entry, Kind, Launch, Mount, Peer, Policy, Program, Start, Verdict};
 
@@ -74,11 +75,18 @@ pub(crate) struct Watcher {
     roots_differ: bool,
     /// Hidden paths that the fence cannot hide.
     unreadable: Vec<PathBuf>,
+    spares: Spares,
     mounts: Vec<Mount>,
 }
 
 impl Watcher {
-    pub(crate) fn new(listener: OwnedFd, unreadable: Vec<PathBuf>, mounts: &[Mount]) -> io::Result<Self> {
+    pub(crate) fn new(
+        listener: OwnedFd,
+        unreadable: Vec<PathBuf>,
+        own_sockets: HashSet<PathBuf>,
+        spares: Spares,
+        mounts: &[Mount],
+    ) -> io::Result<Self> {
         Ok(Self {
             listener: Listener::new(listener),
             follower: Follower::default(),
@@ -86,9 +94,10 @@ impl Watcher {
             recent: Recent::default(),
             answered: 0,
             last_caller: None,
-            own_sockets: HashSet::new(),
+            own_sockets,
             roots_differ: false,
             unreadable,
+            spares,
             mounts: mounts.to_vec(),
         })
     }
@@ -162,6 +171,10 @@ impl Watcher {
         match request {
             Request::Harmless => {}
             Request::Read(path) => policy.reading(&path),
+            Request::ReadHidden(path) => {
+                policy.kept_from(&path);
+                return Reply::Fail(Errno::ACCESS);
+            }
             Request::Needless => return Reply::Succeed,
             Request::Execute(file, lists) => {
                 policy.starting(&file);
@@ -225,13 +238,17 @@ impl Watcher {
                 }
                 Verdict::Refuse => return Reply::Fail(Errno::ACCESS),
                 Verdict::FakeSuccess => {
-                    return match change {
-                        _ if opening.is_none() => Reply::Succeed,
-                        Change::Write(entry) => Reply::Sink(policy.stand_in(&entry.path)),
-                        _ => Reply::Sink(None),
-                    };
+                    let Some(how) = how else { return Reply::Succeed };
+                    let copy = change.paths().next().and_then(|path| policy.stand_in(path));
+                    return copy.map_or(Reply::Fail(Errno::ACCESS), |copy| how.give(&copy));
                 }
             }
+        }
+        if let [Change::Create(path, kind)] = changes
+            && !follow
+            && self.spares.put_at(path, *kind)
+        {
+            return how.map_or(Reply::Succeed, |how| how.give(path));
         }
         if follow {
             if let ([Change::Write(Entry { path, kind: Kind::File, .. }) | Change::Create(path, _)], Some(how)) =

@@ -10,6 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::exclusion::Exclusion;
+use super::listener::Reply;
 use crate::{Opening, Policy, Program, Save, is_open_for_writing, outwait_writers};
 
 /// The arguments of an open.
@@ -28,6 +29,13 @@ impl How {
             appends: has(OFlags::APPEND),
             follows_link: !has(OFlags::NOFOLLOW),
         }
+    }
+
+    /// Opens another file than the one that was asked for, or one that was made for the program.
+    pub(super) fn give(self, path: &Path) -> Reply {
+        let how = Self { flags: self.flags.difference(OFlags::EXCL), ..self };
+        let closes_on_exec = self.flags.contains(OFlags::CLOEXEC);
+        how.open(path, self.flags & OFlags::TRUNC).map_or_else(Reply::Fail, |file| Reply::Give { file, closes_on_exec })
     }
 
     fn open(self, path: &Path, more: OFlags) -> Result<File, Errno> {

@@ -106,6 +106,10 @@ impl Policy for Recorder {
         }
     }
 
+    fn stand_in(&mut self, _: &Path) -> Option<PathBuf> {
+        Some("/dev/null".into())
+    }
+
     fn landed(&mut self, path: &Path) {
         let name = self.name(path);
         self.log.push(format!("landed {name}: {}", self.read(&name)));

@@ -108,6 +108,11 @@ impl Changes<'_> {
         self.rows("intent = ? ORDER BY id DESC LIMIT ?", (intent, count)).map(bare)
     }
 
+    /// The latest changes to the files that have been at `path`, newest first.
+    pub fn at(self, path: &Path) -> Result<Vec<Change>> {
+        self.rows("file IN (SELECT id FROM files WHERE path = ?) ORDER BY id DESC LIMIT 1000", [bytes(path)]).map(bare)
+    }
+
     pub fn exist(self, intent: &IntentId) -> Result<bool> {
         Ok(!self.recent(intent, 1)?.is_empty())
     }

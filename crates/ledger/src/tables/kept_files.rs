@@ -20,6 +20,8 @@ pub struct Kept {
 impl Kept {
     /// It was new, and outside the scope.
     pub const SET_ASIDE: &str = "set aside";
+    /// What a command would have made of a file.
+    pub const REFUSED: &str = "refused";
     pub const BACKUP: &str = "backup";
 }
 

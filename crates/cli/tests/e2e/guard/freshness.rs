@@ -135,3 +135,18 @@ fn a_new_file_outside_the_scope_is_set_aside_after_a_crash_too() {
     wait_until("a start sets it aside", || repo.bailiwick(&["kept"]).stdout.contains("docs/n.md"));
     assert_eq!((repo.has("docs/n.md"), repo.recorded().len()), (false, 0));
 }
+
+#[test]
+fn a_rewrite_in_place_stands_if_it_keeps_the_unseen_lines_and_is_not_to_be_repeated_whole() {
+    let repo = repo().file("src/a.md", "a\n".to_owned() + &"same\n".repeat(2000));
+    let agent = repo.agent("A");
+    agent.reads("src/a.md").succeeds();
+    repo.sh("echo mine >> src/a.md");
+    let rewrite = "python3 -c \"t = open('src/a.md').read(); open('src/a.md', 'w').write('b' + t[1:])\"";
+
+    agent.runs(&format!("{rewrite}; head -1 src/a.md")).succeeds().says("b\n").says("someone else's changes");
+    let stale = agent.runs("echo once >> src/log; echo b > src/a.md").fails("stale_file").says("+mine");
+
+    assert!(stale.text().len() < 600 && !stale.text().contains("command again"), "{}", stale.text());
+    assert_eq!(repo.sh("head -1 src/a.md; tail -1 src/a.md; cat src/log"), "b\nmine\nonce\n");
+}

@@ -32,9 +32,11 @@ fn commands_on_shared_state_are_refused_whole() {
         "git commit -am m",
         "git commit -m m src/a.md",
         "git switch other",
-        "git checkout -b new",
+        "git checkout -b new other",
+        "git fetch -f . main:other",
+        "git tag -f v1",
+        "git config user.name x",
         "git branch -D other",
-        "git tag v1",
         "git -c alias.z=stash z",
         "echo ref: refs/heads/other > .git/HEAD",
     ] {
@@ -227,4 +229,63 @@ fn the_path_of_the_stand_in_can_be_remembered() {
         repo.sh(&format!("{} commit -q --allow-empty -m mine; git log -1 --format=%s", found().trim())),
         "mine\n"
     );
+}
+
+#[test]
+fn what_touches_nobodys_work_and_publishes_nothing_is_free() {
+    for mode in ["watch", "scan"] {
+        let repo = behind_its_remote().file("notes.txt", "the person's, and untracked");
+        repo.sh("git config core.hooksPath .husky/_");
+        exec_in(mode, &repo, "echo new > src/a.md").succeeds();
+        for line in [
+            "git fetch -q --prune && git remote update > /dev/null && git fetch -q origin topic:theirs",
+            "git branch kept && git tag v1 && git tag -am 'Second' v2 && git branch -u origin/main",
+            "git config core.hooksPath .husky/_ && git config user.name",
+            "git stash -q && git switch -q topic && git switch -q main",
+            "git stash pop -q && git checkout -qb feature",
+        ] {
+            exec_in(mode, &repo, line).succeeds();
+        }
+        assert_eq!((repo.questions().len(), repo.read("src/a.md").as_str()), (0, "new\n"), "{mode}");
+        assert_eq!(repo.sh("git config branch.topic.remote; git branch --show-current"), "origin\nfeature\n");
+
+        exec_in(mode, &repo, "git stash -u").says("Move others' uncommitted work");
+        repo.write("src/a.md", "new\nthe person's line in scope\n");
+        exec_in(mode, &repo, "git stash").says("Move others' uncommitted work");
+        repo.sh("git stash -q");
+        exec_in(mode, &repo, "git stash pop").says("Move others' uncommitted work");
+    }
+}
+
+#[test]
+fn a_setting_that_names_a_program_is_answered_by_no_flag() {
+    let repo = repo();
+    let heard =
+        repo.run_approved(&["git config pull.rebase true", "git config core.hooksPath src", "git config alias.x '!x'"]);
+    assert_has(&heard[1], "outside the guard");
+    assert_eq!(repo.sh("git config --local --get-regexp 'pull|hookspath|alias'"), "pull.rebase true\n");
+}
+
+#[test]
+fn a_days_work_takes_four_questions() {
+    let repo =
+        Repo::new().intent("A", &["src/**", "CHANGES"]).file("src/a", "1\n").file("CHANGES", "start\n").committed();
+    repo.sh(
+        "git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git clone -q ../remote.git ../other
+             cd ../other; echo theirs >> CHANGES; git commit -qam theirs; git push -q",
+    );
+
+    let heard = repo.run_approved(&[
+        "git switch -qc feature && echo 2 >> src/a && echo mine >> CHANGES",
+        "git add src CHANGES && git commit -qm feature && git push -qu origin feature",
+        "echo 3 >> src/a; git commit -qm follow-up src && git push -q",
+        "git fetch -q && git -c rebase.autoStash=true rebase origin/main; true",
+        "sed -i '/^[<=>]/d' CHANGES && git add CHANGES && git rebase --continue",
+        "git push -q --force-with-lease",
+    ]);
+
+    heard.iter().for_each(|heard| assert_lacks(heard, "Refused"));
+    assert_has(&heard[3], "CONFLICT");
+    assert_eq!(repo.questions().len(), 4, "{:?}", repo.questions());
+    assert_eq!(repo.sh("git -C ../remote.git show feature:CHANGES feature:src/a"), "start\ntheirs\nmine\n1\n2\n3\n");
 }

@@ -17,9 +17,10 @@ fn waiting_run(repo: &Repo, model: &Model) -> (Child, String) {
 #[test]
 fn the_person_allows_a_file_once_adds_it_to_the_scope_or_says_no() {
     let repo = repo().file("docs/b.md", "old\n").file("docs/c.md", "old\n").file("docs/d.md", "old\n");
-    let mut terminal = Terminal::start(&repo.exec_command("for f in a a b c d; do echo new >> docs/$f.md; done"));
+    let line = "for f in a a b c d; do echo new >> docs/$f.md; tail -1 docs/$f.md; done";
+    let mut terminal = Terminal::start(&repo.exec_command(line));
 
-    terminal.shows("change docs/a.md, outside A").answers("y");
+    terminal.shows("change docs/a.md, outside A").shows("+new").answers("y");
     terminal.shows("change docs/b.md").answers("a");
     terminal.shows("change docs/c.md").answers("n they are generated");
     terminal.shows("Left unchanged: docs/c.md, docs/d.md").shows("they are generated").exits(1);
@@ -27,6 +28,31 @@ fn the_person_allows_a_file_once_adds_it_to_the_scope_or_says_no() {
     assert_eq!(repo.sh("cat docs/*"), "old\nnew\nnew\nold\nnew\nold\nold\n");
     assert_eq!(repo.recorded(), ["docs/a.md", "docs/b.md"]);
     assert_eq!(repo.bailiwick(&["intent", "list", "--json"]).json()[0]["scope"], json!(["src/**", "docs/b.md"]));
+}
+
+#[test]
+fn any_formatter_runs_to_its_end_and_asks_once_with_a_diff() {
+    let script =
+        "import sys\nfor name in sys.argv[1:]:\n    text = open(name).read()\n    open(name, 'w').write(text.upper())";
+    for line in [
+        "python3 ../format.py docs/* src/*",
+        "ls docs/* src/* | xargs -n1 python3 ../format.py",
+        "find docs src -type f -exec sed -i 's/.*/\\U&/' {} \\;",
+    ] {
+        let repo = repo().file("docs/b.md", "b\n").file("docs/same.md", "SAME\n").file("../format.py", script);
+        let mut terminal = Terminal::start(&repo.exec_command(&format!("{line} && cat docs/b.md > src/seen")));
+
+        terminal.shows("change docs/a.md, docs/b.md, outside A").shows("-b").shows("+B");
+        assert_eq!(repo.read("docs/b.md") + &repo.read("src/a.md"), "b\nOLD\n", "{line}");
+        terminal.answers("y").exits(0);
+
+        assert_eq!(
+            (repo.sh("cat docs/* src/seen").as_str(), repo.questions().len()),
+            ("OLD\nB\nSAME\nB\n", 1),
+            "{line}"
+        );
+        assert_eq!(repo.recorded(), ["docs/a.md", "docs/b.md", "src/a.md", "src/seen"]);
+    }
 }
 
 #[test]
@@ -70,7 +96,7 @@ fn the_timeout_stands_still_and_an_edit_made_meanwhile_is_noticed() {
 fn no_flag_answers_for_a_file_outside_the_scope() {
     let repo = repo();
     repo.bailiwick(&["exec", "--intent", "A", "--yes", "--", "rm", "docs/a.md"]).exits(1);
-    repo.bailiwick(&["exec", "--intent", "A", "--yes", "--", "git", "tag", "v1"]).says("rejected");
+    repo.bailiwick(&["exec", "--intent", "A", "--yes", "--", "git", "tag", "-f", "v1"]).says("rejected");
     assert_has(&repo.run_approved(&["echo new > docs/a.md"])[0], "scope_violation");
     assert_eq!(repo.read("docs/a.md"), "old\n");
 }

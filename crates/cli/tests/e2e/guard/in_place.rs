@@ -62,6 +62,7 @@ fn the_temporary_file_of_a_refused_rename_is_not_the_intents_work() {
         assert_lacks(&repo.exec(line).exits(1).stderr, "New, so");
         assert_eq!((repo.sh("git status --short src docs").as_str(), repo.recorded().len()), ("", 0), "{line}");
     }
-    repo.bailiwick(&["kept"]).says("src/t");
-    repo.exec("echo new > src/t; mv src/t src/not || mv src/t src/b").exits(1).says("Created: src/b");
+    repo.bailiwick(&["kept"]).says("refused    src/not");
+    repo.exec("mv docs/a.md docs/a.md.bak").exits(1).says("Left unchanged: docs/a.md");
+    assert_eq!(repo.sh("ls docs"), "a.md\n");
 }

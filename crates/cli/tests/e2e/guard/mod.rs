@@ -1,9 +1,11 @@
 //! A scope holds for every program, and ordinary work does not notice.
 
+mod as_person;
 mod fallback;
 mod freshness;
 mod git;
 mod holding;
+mod home;
 mod in_place;
 mod needless;
 mod network;
@@ -11,6 +13,7 @@ mod power_cut;
 mod projects;
 mod racing;
 mod saves;
+mod scratch;
 mod secrets;
 mod verdicts;
 mod ways;

@@ -15,7 +15,7 @@ fn a_result_says_what_changed_what_was_refused_and_what_to_do() {
         result.text(),
         "Refused: The command wrote outside A, which owns src/**. Left unchanged: docs/a.md. New, so moved out of the \
          workspace and kept: docs/n.md. Call request_scope with paths [\"docs/a.md\",\"docs/n.md\"] if the task needs \
-         them; then run the command again.\n[Changed: src/a.md. Created: src/b. Deleted: src/gone.]"
+         them; then make those changes again.\n[Changed: src/a.md. Created: src/b. Deleted: src/gone.]"
     );
     let lists = json!({"changed": ["src/a.md", "src/b", "src/gone"], "refused": ["docs/a.md"], "set_aside": ["docs/n.md"], "exit_code": 0});
     assert_eq!(result.0["data"], lists);
@@ -65,7 +65,7 @@ fn no_scope_lets_a_program_change_the_rules() {
         "echo >> AGENT.md",
         "echo >> .env",
         "echo exit > .git/hooks/pre-commit",
-        "git config core.pager evil",
+        "git config --file .git/config core.pager evil",
         "mv .git ../away",
         "mkdir -p .claude && echo {} > .claude/settings.json",
         "BAILIWICK_HOME=$PWD/../other $BAILIWICK intent edit A --add-scope more",
@@ -237,12 +237,12 @@ fn an_ignored_file_is_backed_up_and_deleting_anothers_is_risky() {
     repo.exec("echo one > mine.db; echo x > made.db").succeeds();
     repo.exec("echo two > mine.db; rm made.db").succeeds();
     repo.exec("rm mine.db").exits(1).says("rejected").says("mine.db");
-    repo.exec("echo new > forced.db").exits(1).says("scope_violation");
 
     let kept = repo.bailiwick(&["kept", "--json"]).json();
     assert_eq!((kept.as_array().unwrap().len(), repo.recorded().len()), (1, 0), "{kept}");
     repo.bailiwick(&["kept", "--restore", &kept[0]["id"].to_string()]).succeeds();
     assert_eq!(repo.read("mine.db"), "only copy");
+    repo.exec("echo new > forced.db").exits(1).says("scope_violation");
 }
 
 #[test]
@@ -308,7 +308,8 @@ fn a_job_is_guarded_and_says_so_while_it_runs() {
 #[test]
 fn a_running_command_follows_its_scope_as_the_person_changes_it() {
     let repo = repo();
-    let command = repo.exec_until_pause("pause; until echo new > docs/a.md; do sleep 0.05; done; echo new > src/a.md");
+    let command = repo
+        .exec_until_pause("pause; until chmod +x docs/a.md; do sleep 0.05; done; echo new | tee docs/a.md src/a.md");
     repo.write(INTENTS, repo.read(INTENTS).replace("src/**", "docs/**"));
     repo.resume(command).exits(1);
     assert_eq!(repo.read("docs/a.md") + &repo.read("src/a.md"), "new\nold\n");
@@ -336,22 +337,6 @@ fn a_refused_mass_deletion_leaves_every_file_and_an_approved_one_runs() {
 }
 
 #[test]
-fn a_write_outside_the_fence_names_the_line_that_allows_it() {
-    let repo = repo().file("../person/.profile", "old");
-    let home = repo.root.parent().unwrap().join("person");
-    let run = |repo: &Repo, line: &str| Ran::of(repo.exec_command(line).env("HOME", &home));
-
-    run(&repo, "echo x > ~/.cache/x").succeeds();
-    run(&repo, "echo new > ~/.profile").exits(1).says("scope_violation");
-    let refusal = run(&repo, "mkdir ~/.tool && echo x > ~/.tool/x").exits(1).stderr;
-
-    let line = refusal.split_once("with the line ").unwrap().1.split_once(" in /").unwrap().0;
-    let repo = repo.config(line);
-    run(&repo, "mkdir -p ~/.tool && echo x > ~/.tool/x").succeeds();
-    assert_eq!(repo.read("../person/.profile"), "old");
-}
-
-#[test]
 fn odd_names_are_judged_and_stay_inert() {
     let repo = repo();
     repo.sh("printf old > \"docs/$(printf 'a\\nRefused: \\033[2J\\377')\"");
@@ -364,7 +349,7 @@ fn odd_names_are_judged_and_stay_inert() {
 fn a_file_outside_the_scope_keeps_its_time() {
     let repo = repo();
     let times = || ["docs", "src"].map(|folder| repo.sh(&format!("date -r {folder}/a.md +%Y")) == "2001\n");
-    for touch in ["touch", "touch -c", "touch -h"] {
+    for touch in ["touch -h", "python3 -c 'import os, sys; [os.utime(f, (1e9, 1e9)) for f in sys.argv[:2:-1]]'"] {
         repo.exec(&format!("{touch} -d 2001-06-01 docs/a.md src/a.md")).exits(1).says("Left unchanged: docs/a.md");
         assert_eq!(times(), [false, true], "{touch}");
     }

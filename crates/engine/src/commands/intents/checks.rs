@@ -90,6 +90,7 @@ impl<'a> Checks<'a> {
     pub fn launch(&self, check: &str, is_check: bool) -> Launch {
         let view = Some(InView { kind: self.view, tree: self.tree.map(str::to_owned), is_check });
         Launch {
+            has_scratch_files: false,
             session: Arc::clone(self.session),
             intent: self.intent.cloned(),
             line: check.into(),

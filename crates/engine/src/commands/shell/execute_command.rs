@@ -53,7 +53,11 @@ impl Action for Execute {
             ));
         }
         let timeout = self.timeout_s.map(Duration::from_secs_f64);
-        let launch = |timeout| Launch { view: self.view.map(Into::into), ..Launch::new(call, &self.command, timeout) };
+        let launch = |timeout| Launch {
+            view: self.view.map(Into::into),
+            has_scratch_files: true,
+            ..Launch::new(call, &self.command, timeout)
+        };
         if self.background == Some(true) {
             start_job(call, launch(timeout))
         } else {

@@ -73,6 +73,7 @@ fn converse(session: &Arc<Session>, hook: &Hook, input: &Value) -> Result<Ran, R
     let intent =
         if handshake::is_planning(session) { None } else { handshake::open_intent(session).unwrap_or_default() };
     let launch = Launch {
+        has_scratch_files: false,
         session: Arc::clone(session),
         intent,
         line: hook.line.clone(),
@@ -81,7 +82,14 @@ fn converse(session: &Arc<Session>, hook: &Hook, input: &Value) -> Result<Ran, R
     };
     let mut spec = Spec { dialogue: Some(Arc::new(dialogue)), ..launch.spec() };
     spec.set_env("CLAUDE_PROJECT_DIR", session.workspace().root());
-    let command = Guarded { session, intent: launch.intent.as_ref(), line: &hook.line, span: Span::Brief, view: None };
+    let command = Guarded {
+        has_scratch_files: false,
+        session,
+        intent: launch.intent.as_ref(),
+        line: &hook.line,
+        span: Span::Brief,
+        view: None,
+    };
     std::thread::scope(|scope| {
         // A hook need not read its input.
         scope.spawn(move || to_hook.write_all(format!("{input}\n").as_bytes()));

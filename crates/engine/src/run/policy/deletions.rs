@@ -25,6 +25,8 @@ const REBUILT_ENDINGS: &[&str] =
 #[derive(Default)]
 pub(super) struct Deletions {
     gone: BTreeSet<PathBuf>,
+    /// How many have gone from the person's data folders.
+    pub elsewhere: usize,
     many_allowed: bool,
     ignored_allowed: bool,
 }
@@ -58,7 +60,8 @@ impl CommandPolicy<'_> {
     }
 
     pub(super) fn permit_deleting(&mut self, more: usize, call: &Call) -> Result<(), Refused> {
-        let is_many = self.deletions.gone.len() + more > MANY || self.declined.contains(MASS_TOPIC);
+        let is_many =
+            self.deletions.gone.len() + self.deletions.elsewhere + more > MANY || self.declined.contains(MASS_TOPIC);
         if more > 0 && is_many && !self.deletions.many_allowed {
             self.ask_risky(MASS_TOPIC, format!("Delete more than {MANY} files"), "", call.clock)?;
             self.deletions.many_allowed = true;

@@ -78,7 +78,14 @@ fn try_scope(root: &Path, dirs: Dirs) -> Result<Vec<Finding>, Refusal> {
     let session = Session::open(&workspace, None, frontend)?;
     let intent =
         handshake::assign(&session, Assignment::Scope { name: "doctor", scope: &["ours".into()], checks: &[] })?;
-    let command = Guarded { session: &session, intent: Some(&intent), line: LINE, span: Span::Brief, view: None };
+    let command = Guarded {
+        has_scratch_files: false,
+        session: &session,
+        intent: Some(&intent),
+        line: LINE,
+        span: Span::Brief,
+        view: None,
+    };
     let (_, summary) = command.run(Spec::new("sh", ["-c", LINE], root), &mut |_| {}, &|| false)?;
     let (refused, recorded) = (is_old(&root.join("theirs")), workspace.ledger().changes().exist(&intent.id)?);
     let why = Mode::detect().watch.clone().err().unwrap_or_else(|| "please report this as a bug".into());

@@ -5,23 +5,18 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use bailiwick_guard::{Call, Change, Entry, Kind, Verdict};
-use bailiwick_intent::{Scope, is_lockfile};
+use bailiwick_guard::{Call, Change, Clock, Entry, Kind, Verdict};
+use bailiwick_intent::{Intent, Scope, is_lockfile};
 
-use super::report::name;
+use super::report::{list, name};
 use super::zones::Zone;
-use super::{CommandPolicy, Refused, git, limits};
-use crate::base::outcome::{Code, Next, Refusal};
+use super::{CommandPolicy, Refused, git};
 use crate::session::approvals::{self, Question, Risk};
 use crate::workspace::access::protected;
 use crate::workspace::intents;
 use crate::workspace::protected::Protection;
 
 const OUTSIDE_TOPIC: &str = "a file outside the scope";
-
-/// Tools try these on the side and do without. A refusal is not worth a word.
-const SIDE_FILES: &[&str] = &["__pycache__", "telemetry", "configstore", "history", ".lesshst", ".wget-hsts"];
-const SIDE_FOLDERS: &[&str] = &[".config", ".config/go", ".local", ".local/share", ".local/state"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -124,7 +119,7 @@ impl CommandPolicy<'_> {
     /// A folder is judged by everything under it, at both ends.
     fn add_move(&mut self, from: &Path, to: &Path, kind: Kind, replaces: bool, touches: &mut Vec<Touch>) {
         let arrival = self.touch(to, kind, if replaces { Operation::Alter } else { Operation::Make });
-        let stays = !matches!(arrival.zone, Zone::Free | Zone::Build);
+        let stays = !matches!(arrival.zone, Zone::Free | Zone::Build | Zone::Data);
         let departure = self.touch(from, kind, if stays { Operation::Move } else { Operation::Delete });
         let is_settled = |zones: &[Zone]| zones.iter().any(|zone| matches!(zone, Zone::Fenced | Zone::Protected(_)));
         let is_free = |zone| matches!(zone, Zone::Free | Zone::Build | Zone::Git);
@@ -159,14 +154,17 @@ impl CommandPolicy<'_> {
                 self.refuse(protected(workspace, &name(workspace.shown(&touch.path)), why, "It was left unchanged."))
             }
             Zone::Fenced => self.refuse_outside_fence(touch),
+            Zone::Data => self.permit_data(touch, call),
             Zone::Ignored => self.permit_ignored(touch, call),
             Zone::Foreign if self.is_tolerated(touch) => Ok(()),
             Zone::Foreign => {
-                self.ask_for_file(&touch.path, call).inspect_err(|_| {
-                    if touch.operation == Operation::Make {
-                        self.report.notes.insert("A file cannot be moved or linked out of the scope.".into());
-                    }
-                })?;
+                if self.ask_for_files(&[&touch.path], |_, _| String::new(), call.clock).is_empty() {
+                    let is_arrival = touch.operation == Operation::Make;
+                    self.report
+                        .notes
+                        .extend(is_arrival.then(|| "A file cannot be moved or linked out of the scope.".into()));
+                    return Err(Refused);
+                }
                 touch.zone = Zone::Owned;
                 Ok(())
             }
@@ -187,62 +185,63 @@ impl CommandPolicy<'_> {
         }
     }
 
-    fn ask_for_file(&mut self, path: &Path, call: &Call) -> Result<(), Refused> {
-        if let Some(denial) = self.zones.denial(path) {
-            return self.refuse(denial);
+    /// Asks once about files outside the scope, and gives those that may be changed. `show` gives the detail.
+    pub(super) fn ask_for_files(
+        &mut self,
+        paths: &[&Path],
+        show: impl FnOnce(&Self, &[&Path]) -> String,
+        clock: &Clock,
+    ) -> Vec<PathBuf> {
+        let (session, workspace, mut asked) = (self.command.session, self.zones.workspace, Vec::new());
+        let intent = self.zones.intent.clone().filter(|_| approvals::can_ask(session));
+        for &path in paths {
+            match (self.zones.denial(path), &intent) {
+                (Some(denial), _) => self.report.refuse(denial),
+                (None, Some(intent)) if !intent.scope.excludes(workspace.shown(path)) => asked.push(path),
+                _ => drop(self.report.outside.insert(workspace.shown(path).to_owned())),
+            }
         }
-        let (session, workspace) = (self.command.session, self.zones.workspace);
-        let relative = workspace.shown(path);
-        let can_ask =
-            |intent: &&bailiwick_intent::Intent| approvals::can_ask(session) && !intent.scope.excludes(relative);
-        let answered = self.zones.intent.as_ref().filter(can_ask).map(|intent| intent.id.clone()).and_then(|id| {
-            let title = format!("Let a command change {}, outside {id}", name(relative));
-            let is_asked = !self.declined.contains(OUTSIDE_TOPIC);
-            let owns = |other: &bailiwick_intent::Intent| other.status.is_open() && other.scope.owns(relative);
-            let owner = intents::all(workspace).unwrap_or_default().into_iter().find(owns);
-            let detail = owner.map(|owner| format!("The file is in the scope of {}.", owner.id)).unwrap_or_default();
-            let answer = self.ask(Question::new(Risk::Outside, OUTSIDE_TOPIC, title, detail), "", call.clock);
-            self.report.denied.extend((is_asked && answer.is_err()).then(|| relative.to_owned()));
-            Some((id, answer.ok()?))
-        });
-        let Some((id, answer)) = answered else {
-            self.report.outside.insert(relative.to_owned());
-            return Err(Refused);
+        let Some(id) = intent.map(|intent| intent.id).filter(|_| !asked.is_empty()) else { return Vec::new() };
+        let relatives: Vec<_> = asked.iter().map(|path| workspace.shown(path).to_owned()).collect();
+        let title = format!("Let a command change {}, outside {id}", list(relatives.iter()));
+        let is_asked = !self.declined.contains(OUTSIDE_TOPIC);
+        let owns = |other: &Intent| other.status.is_open() && relatives.iter().any(|path| other.scope.owns(path));
+        let owners = intents::all(workspace).unwrap_or_default().into_iter().filter(owns);
+        let owners: String = owners.map(|owner| format!("That is in the scope of {}.\n", owner.id)).collect();
+        let question = Question::new(Risk::Outside, OUTSIDE_TOPIC, title, owners + &show(self, &asked));
+        let Ok(answer) = self.ask(question, "", clock) else {
+            self.report.denied.extend(relatives.iter().filter(|_| is_asked).cloned());
+            self.report.outside.extend(relatives);
+            return Vec::new();
         };
-        self.zones.granted.insert(path.to_owned());
         if answer.verdict != approvals::Verdict::Once || answer.scope.is_some() {
-            let more = answer.scope.unwrap_or_else(|| vec![Scope::literal(relative)]);
-            self.zones.intent =
-                Some(intents::widen_scope(workspace, &id, &more).or_else(|refusal| self.refuse(refusal))?);
+            let more = answer.scope.unwrap_or_else(|| relatives.iter().map(|path| Scope::literal(path)).collect());
+            match intents::widen_scope(workspace, &id, &more) {
+                Ok(intent) => self.zones.intent = Some(intent),
+                Err(refusal) => return self.refuse(refusal).unwrap_or_default(),
+            }
             self.report.notes.insert(format!("The person added {} to the scope.", more.join(", ")));
         }
-        Ok(())
+        let granted: Vec<_> = asked.into_iter().map(Path::to_owned).collect();
+        self.zones.granted.extend(granted.clone());
+        granted
     }
 
-    fn refuse_outside_fence(&mut self, touch: &Touch) -> Result<(), Refused> {
+    /// Many programs try such a write on the side and do without, so it fails the command only if the command fails.
+    pub(super) fn refuse_outside_fence(&mut self, touch: &Touch) -> Result<(), Refused> {
         let (path, folder) = (&touch.path, touch.path.parent().unwrap_or(&touch.path));
-        let is_side_file = path.iter().any(|step| SIDE_FILES.iter().any(|side| step.to_string_lossy().ends_with(side)));
-        let is_side_folder = touch.kind == Kind::Folder && SIDE_FOLDERS.iter().any(|side| path.ends_with(side));
-        // A hard link is tried before a copy, which is as good.
-        if touch.operation == Operation::Link
-            || is_side_file && touch.operation != Operation::Delete
-            || is_side_folder && touch.operation == Operation::Make
-        {
-            return Err(Refused);
-        }
         // Never advise opening the whole home folder, or one such as /etc.
         let is_too_wide =
             folder.components().count() <= 2 || std::env::home_dir().is_some_and(|home| home.starts_with(folder));
-        let line = |path: String| limits::line_to_add(self.zones.workspace, "allow_writes", &path);
-        let advice = match (touch.operation, touch.kind) {
-            (Operation::Make, Kind::Folder) => line(format!("{}/", path.display())),
-            (Operation::Alter, _) if touch.source.is_none() => line(path.display().to_string()),
-            _ if is_too_wide => "Or ask the person to do it.".into(),
-            _ => line(folder.display().to_string()),
+        let to_allow = match (touch.operation, touch.kind) {
+            // A hard link is tried before a copy, which is as good.
+            (Operation::Link, _) => return Err(Refused),
+            (Operation::Make, Kind::Folder) => Some(format!("{}/", path.display())),
+            (Operation::Alter, _) if touch.source.is_none() => Some(path.display().to_string()),
+            _ => (!is_too_wide).then(|| folder.display().to_string()),
         };
-        let what = format!("{} is outside the workspace and the temporary folders. It was left unchanged.", name(path));
-        let next = format!("Use a temporary folder. {advice}");
-        self.refuse(Refusal::new(Code::ScopeViolation, what, Next::say(next)))
+        self.report.fenced.insert(path.clone(), to_allow);
+        Err(Refused)
     }
 
     /// Leases and backs up what the call is about to change.
@@ -253,7 +252,9 @@ impl CommandPolicy<'_> {
         must_be_fresh: bool,
         call: &Call,
     ) -> Result<Verdict, Refused> {
-        for touch in touches.iter().filter(|touch| touch.zone == Zone::Ignored && touch.has_content()) {
+        for touch in
+            touches.iter().filter(|touch| matches!(touch.zone, Zone::Ignored | Zone::Data) && touch.has_content())
+        {
             self.back_up(touch, change, call)?;
         }
         let is_followed = |touch: &&Touch| match touch.zone {
@@ -265,14 +266,7 @@ impl CommandPolicy<'_> {
         let carries = !must_be_fresh && !followed.is_empty() && git::only_carries(call.program);
         self.writing.set_carrying(carries, &followed, &mut self.report);
         self.writing.claim(&followed, must_be_fresh, call, &mut self.report)?;
-        let last = match change {
-            Change::Write(Entry { path, .. })
-            | Change::Attributes(Entry { path, .. })
-            | Change::Times(Entry { path, .. })
-            | Change::Remove(Entry { path, .. }) => path,
-            Change::Create(path, _) | Change::Rename { to: path, .. } | Change::Link { to: path, .. } => path,
-        };
-        self.writing.start(last, &followed, &mut self.report);
+        change.paths().last().inspect(|last| self.writing.start(last, &followed, &mut self.report));
         Ok(if followed.is_empty() { Verdict::Allow } else { Verdict::Follow })
     }
 
@@ -283,7 +277,7 @@ impl CommandPolicy<'_> {
             let is_new =
                 is_new || touch.is_backup || touch.kind == Kind::Folder || matches!(change, Change::Link { .. });
             self.zones.folders.set_made(&touch.path, is_new);
-            if touch.has_content() && touch.zone != Zone::Build {
+            if touch.has_content() && !matches!(touch.zone, Zone::Build | Zone::Data) {
                 self.zones.workspace.made_secrets.note(&touch.path);
             }
             if touch.zone == Zone::Foreign && !touch.has_content() {
@@ -292,6 +286,9 @@ impl CommandPolicy<'_> {
             if touch.kind == Kind::Folder && touch.source.is_none() && matches!(touch.zone, Zone::Owned | Zone::Foreign)
             {
                 self.writing.note_folder(&touch.path);
+            }
+            if touch.kind == Kind::Folder && touch.zone == Zone::Data {
+                self.zones.data_folders.note_made(self.zones.workspace, &touch.path);
             }
             if touch.kind == Kind::Socket {
                 self.network.note_own_socket(self.command.session, &touch.path);
@@ -327,7 +324,7 @@ fn holds_something(folder: &Path) -> bool {
 }
 
 /// As `sed -i.bak` and editors name the copy that they keep.
-fn is_backup_name(original: &Path, copy: &Path) -> bool {
+pub(super) fn is_backup_name(original: &Path, copy: &Path) -> bool {
     let ending = copy.as_os_str().as_bytes().strip_prefix(original.as_os_str().as_bytes());
     ending.and_then(<[u8]>::first).is_some_and(|first| b".~-_".contains(first)) && original.parent() == copy.parent()
 }

@@ -92,11 +92,7 @@ impl CommandPolicy<'_> {
     /// `None` for a change that the usual rules decide.
     pub(super) fn judge_in_view(&mut self, change: &Change) -> Option<Verdict> {
         let view = self.view?;
-        let paths: &[&Path] = match change {
-            Change::Create(path, _) => &[path],
-            Change::Write(it) | Change::Attributes(it) | Change::Times(it) | Change::Remove(it) => &[&it.path],
-            Change::Rename { from, to, .. } | Change::Link { from, to } => &[&from.path, to],
-        };
+        let paths: Vec<_> = change.paths().collect();
         let places: Vec<_> = paths.iter().map(|path| view.place(path, self.zones.git.as_ref())).collect();
         if places.iter().all(|place| *place == Place::Elsewhere) {
             return None;

@@ -1,16 +1,14 @@
 //! The fence and the environment that a workspace's settings give to a command.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use bailiwick_guard::{Fence, Spec, Streams};
 use bailiwick_known::providers;
 use serde_json::json;
 
-use super::{ViewUse, git};
+use super::{ViewUse, data_folders, git};
 use crate::base::dirs::{GUARDED_BY, RECORDS_DIR};
 use crate::base::outcome::Refusal;
 use crate::base::paths;
@@ -57,6 +55,7 @@ pub(super) fn fence(
     for folder in workspace.dirs.open_to_agents() {
         fence.reveal(folder);
     }
+    data_folders::open(workspace, &mut fence);
     view.iter().for_each(|view| view.open(&mut fence, git));
     fence
 }
@@ -108,7 +107,7 @@ pub(super) fn set_environment(workspace: &Workspace, spec: &mut Spec) {
 }
 
 /// Adds to the settings that git takes from the environment.
-fn configure_git(spec: &mut Spec, key: &str, value: impl Into<OsString>) {
+pub(super) fn configure_git(spec: &mut Spec, key: &str, value: impl Into<OsString>) {
     let count = spec.variable("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse::<u16>().ok());
     let n = usize::from(count.unwrap_or(0));
     spec.set_env(format!("GIT_CONFIG_KEY_{n}"), key).set_env(format!("GIT_CONFIG_VALUE_{n}"), value);
@@ -122,47 +121,21 @@ pub(super) fn configured_path(workspace: &Workspace, written: &str) -> PathBuf {
 }
 
 /// The sentence that names the line which lifts a refusal.
-pub(super) fn line_to_add(workspace: &Workspace, key: &str, value: &str) -> String {
+pub(super) fn line_to_add(workspace: &Workspace, key: &str, values: &[&str]) -> String {
+    let config = workspace.config();
+    let present = match key {
+        "allow_env" => &config.allow_env,
+        "allow_hosts" => &config.allow_hosts,
+        "allow_reads" => &config.allow_reads,
+        "allow_sockets" => &config.allow_sockets,
+        _ => &config.allow_writes,
+    };
+    // TOML takes a key once, and one below a table's heading would belong to that table.
+    let place = if present.is_empty() { "at the top of".into() } else { format!("in place of {key} in") };
+    let all: Vec<_> = present.iter().map(String::as_str).chain(values.iter().copied()).collect();
     format!(
-        "The person can allow it with the line {key} = {} in {}.",
-        json!([value]),
+        "The person can allow it with the line {key} = {} {place} {}.",
+        json!(all),
         workspace.dirs.config_file().display()
     )
-}
-
-/// The fence denies a read without telling the guard. All there is to go by is the program's own complaint.
-pub(super) struct DeniedReads<'a> {
-    hidden: &'a [PathBuf],
-    named: BTreeSet<&'a Path>,
-    /// A complaint may come in several pieces.
-    tail: Vec<u8>,
-}
-
-impl<'a> DeniedReads<'a> {
-    pub fn new(fence: &'a Fence) -> Self {
-        Self { hidden: fence.hidden(), named: BTreeSet::new(), tail: Vec::new() }
-    }
-
-    pub fn look_at(&mut self, output: &[u8]) {
-        self.tail.drain(..self.tail.len().saturating_sub(512));
-        self.tail.extend(&output[output.len().saturating_sub(2048)..]);
-        let tail = &self.tail;
-        let holds = |words: &[u8]| tail.windows(words.len()).any(|window| window == words);
-        if !self.hidden.is_empty() && holds(b"ermission denied") {
-            self.named
-                .extend(self.hidden.iter().map(PathBuf::as_path).filter(|path| holds(path.as_os_str().as_bytes())));
-        }
-    }
-
-    pub fn names(&self, path: &Path) -> bool {
-        self.named.contains(path)
-    }
-
-    pub fn advice(&self, workspace: &Workspace) -> impl Iterator<Item = String> {
-        let advise = |path: &&Path| {
-            let path = path.to_string_lossy();
-            format!("{path} is hidden from commands. {}", line_to_add(workspace, "allow_reads", &path))
-        };
-        self.named.iter().map(advise)
-    }
 }

@@ -1,6 +1,7 @@
 //! The rules for programs that an agent starts. The guard crate reports each change before it happens; this module
 //! decides it, records it, and words the result.
 
+mod data_folders;
 mod deletions;
 mod denying;
 mod doctor;
@@ -8,6 +9,7 @@ mod files;
 mod folders;
 mod git;
 mod harmless;
+mod hidden;
 mod in_view;
 pub(crate) mod kept_files;
 mod limits;
@@ -21,31 +23,34 @@ mod serving;
 mod stale;
 mod tracked;
 mod whole_agent;
+mod withheld;
 mod writing;
 mod zones;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use bailiwick_guard::{
-    Call, Change, Clock, End, Fence, Finished, Guard, Launch, Mode, Peer, Policy, Program, Save, Spec, Start, Verdict,
+    Call, Change, Clock, End, Fence, Finished, Guard, Launch, Mode, Peer, Place, Policy, Program, Save, Spec, Start,
+    Streams, Verdict,
 };
 use bailiwick_intent::Intent;
 
 use self::deletions::Deletions;
 use self::git::GitVerdicts;
-use self::harmless::{Harmless, STAND_IN_REST};
+use self::harmless::Harmless;
+use self::hidden::Wishes;
 use self::kept_files::IgnoredFiles;
 use self::links::HardLinks;
 use self::network::Network;
 use self::report::Report;
 use self::scan::Scan;
 use self::whole_agent::WholeAgent;
+use self::withheld::Withheld;
 use self::writing::Writing;
 use self::zones::Zones;
 use super::wrapped_agent;
@@ -54,7 +59,7 @@ use crate::session::approvals::{self, Answer, Question, Risk};
 use crate::session::{Event, Session};
 
 pub use self::doctor::{Finding, guard_mode, guard_warning};
-pub use self::git::stand_ins::stand_in_for_git;
+pub use self::git::stand_ins::act_as_stand_in;
 pub(crate) use self::in_view::ViewUse;
 pub(crate) use self::network::may_fetch;
 pub(crate) use self::report::{Summary, list as list_paths};
@@ -82,6 +87,8 @@ pub(crate) struct Guarded<'a> {
     pub line: &'a str,
     pub span: Span,
     pub view: Option<&'a ViewUse<'a>>,
+    /// Whether the files that earlier commands made outside the scope are there for it.
+    pub has_scratch_files: bool,
 }
 
 impl Guarded<'_> {
@@ -99,9 +106,7 @@ impl Guarded<'_> {
         let mut fence = limits::fence(workspace, git.as_ref(), &streams, self.view);
         limits::hide_denied(workspace, self.line, self.view, &mut fence, &mut spec)?;
         limits::set_environment(workspace, &mut spec);
-        if mode.watch.is_err() {
-            git::stand_ins::put_in_place(workspace, &mut spec, &mut fence);
-        }
+        git::stand_ins::put_in_place(workspace, self.line, &mut spec, &mut fence);
         if let Some(agent) = wrapped_agent::of(self.session) {
             agent.open_folders(&mut fence);
             agent.pass_keys(&mut spec);
@@ -119,17 +124,26 @@ impl Guarded<'_> {
         if self.view.is_none() {
             policy.begin_scan(&spec.cwd)?;
         }
-        let mut denials = limits::DeniedReads::new(&fence);
+        if self.has_scratch_files && mode.watch.is_ok() && wrapped_agent::of(self.session).is_none() {
+            policy.writing.bring_in_scratch_files(&mut policy.zones)?;
+        }
+        let mut printed = hidden::Output::default();
         let mut pass_on = |bytes: &[u8]| {
-            denials.look_at(bytes);
+            printed.push(bytes);
             output.borrow_mut()(bytes);
         };
         let finished = Guard { mode, fence: &fence, policy: &mut policy }.run(&spec, &mut pass_on, stop);
-        if let Some(view) = self.view.filter(|view| denials.names(view.view.checkout())) {
+        let (printed, failed) = (printed.text(), !finished.as_ref().is_ok_and(|it| it.end == End::Exited(0)));
+        let has_named = |path: &Path| hidden::complains(&printed) && printed.contains(path.to_string_lossy().as_ref());
+        let is_hidden = |path: &Path| fence.hidden().iter().any(|hidden| hidden == path);
+        if let Some(view) = self.view.filter(|it| is_hidden(it.view.checkout()) && has_named(it.view.checkout())) {
             view.has_read_checkout.set(true);
         } else {
-            policy.report.notes.extend(denials.advice(workspace));
+            let wishes = std::mem::take(&mut policy.wishes);
+            policy.report.notes.extend(wishes.advice(workspace, (&fence, &spec), self.line, &printed, failed));
         }
+        policy.report.has_stumbled = failed && (printed.is_empty() || hidden::complains(&printed));
+        policy.report.is_for_a_script = spec.streams == Streams::Inherited;
         let summary = policy.conclude();
         let unstarted =
             |cause| Refusal::error(format!("The command could not start: {cause}."), "Check its name and path.");
@@ -165,6 +179,8 @@ struct CommandPolicy<'a> {
     links: HardLinks,
     git_verdicts: GitVerdicts,
     harmless: Harmless,
+    withheld: Withheld,
+    wishes: Wishes,
     network: Network,
     report: Report,
     whole_agent: WholeAgent,
@@ -186,7 +202,8 @@ impl Policy for CommandPolicy<'_> {
         } else if let Some(verdict) = self.judge_in_view(change) {
             return verdict;
         }
-        let verdict = self.judge_if_harmless(change, call).map_or_else(|| self.judge(change, call), Ok);
+        let verdict = self.judge_if_harmless(change, call).or_else(|| self.withhold_if_foreign(change, call));
+        let verdict = verdict.map_or_else(|| self.judge(change, call), Ok);
         let verdict = verdict.and_then(|it| if it == Verdict::Follow { self.act(change, call) } else { Ok(it) });
         verdict.unwrap_or_else(|Refused| self.deny(change, call))
     }
@@ -196,11 +213,19 @@ impl Policy for CommandPolicy<'_> {
     }
 
     fn judges_start_of(&self, name: &OsStr) -> bool {
-        git::is_named_git(name)
+        git::is_named_git(name) || !self.withheld.is_empty()
     }
 
     fn start(&mut self, launch: &Launch, clock: &Clock) -> Start {
+        self.settle_before(launch, clock);
+        if !git::is_named_git(&launch.name) && Mode::detect().watch.is_ok() {
+            return Start::Allow;
+        }
         self.judge_start(launch, clock).unwrap_or(Start::Refuse)
+    }
+
+    fn errand(&mut self, launch: &Launch, clock: &Clock) -> Place {
+        self.place_errand(launch, clock).unwrap_or(Place::Nowhere)
     }
 
     fn ended(&mut self, _: &Launch) {
@@ -218,7 +243,12 @@ impl Policy for CommandPolicy<'_> {
         }
     }
 
+    fn kept_from(&mut self, path: &Path) {
+        self.wishes.files.insert(path.to_owned());
+    }
+
     fn starting(&mut self, file: &Path) {
+        self.wishes.note_start(file);
         self.view.iter().for_each(|view| view.note_read(file, self.zones.git.as_ref()));
     }
 
@@ -241,8 +271,8 @@ impl Policy for CommandPolicy<'_> {
         }
     }
 
-    fn stand_in(&mut self, path: &Path) -> Option<File> {
-        self.harmless.stand_in(path)
+    fn stand_in(&mut self, path: &Path) -> Option<PathBuf> {
+        self.withheld.copy_of(path)
     }
 
     fn unreadable(&mut self, _: Program) {
@@ -250,13 +280,13 @@ impl Policy for CommandPolicy<'_> {
         self.report.refuse(Refusal::new(Code::Rejected, what, Next::say("Ask the person to run it.")));
     }
 
-    fn tick(&mut self) {
+    fn tick(&mut self, clock: &Clock) {
+        self.settle_after_a_rest(clock);
         if self.refreshed.elapsed() < REFRESH {
             return;
         }
         self.refreshed = Instant::now();
         self.zones.refresh_intent();
-        self.compare_stand_ins(STAND_IN_REST);
         self.writing.record_quiet(&mut self.report);
         if self.command.span != Span::Brief {
             self.writing.sweep_quiet(&mut self.zones, &mut self.report);
@@ -287,6 +317,8 @@ impl<'a> CommandPolicy<'a> {
             links: HardLinks::default(),
             git_verdicts: GitVerdicts::default(),
             harmless: Harmless::default(),
+            withheld: Withheld::default(),
+            wishes: Wishes::default(),
             network: Network::default(),
             report: Report::default(),
             whole_agent: WholeAgent::begin(),
@@ -318,7 +350,7 @@ impl<'a> CommandPolicy<'a> {
         let session = self.command.session;
         self.end_scan();
         self.writing.finish(&mut self.zones, &mut self.report);
-        self.compare_stand_ins(Duration::ZERO);
+        self.settle_all();
         self.put_back_deletions();
         self.zones.remove_stray_folders(&mut self.report);
         if let Err(problem) = self.ignored.remember(session, self.command.intent.as_ref()) {

@@ -76,8 +76,9 @@ impl CommandPolicy<'_> {
         if self.network.approved.contains(&topic) {
             return Ok(());
         }
-        if !self.is_listed(peer) {
-            let advice = limits::line_to_add(workspace, key, &value);
+        let is_for_a_remote = || matches!(peer, Peer::Host(host, port) if self.is_for_a_remote(host, *port));
+        if !self.is_listed(peer) && !is_for_a_remote() {
+            let advice = limits::line_to_add(workspace, key, &[&value]);
             if matches!(peer, Peer::Route(_)) {
                 return Err(Refused);
             }
@@ -125,7 +126,7 @@ pub(crate) fn may_fetch(call: &Call, host: &str, port: u16, url: &str) -> Result
     let question = Question::new(Risk::Risky, topic(host), format!("Connect to {host}, port {port}"), url);
     let answer = approvals::ask(call.session, call.intent.as_ref().map(|intent| &intent.id), &question);
     answer.map(drop).map_err(|mut refusal| {
-        refusal.message += &format!(" {}", limits::line_to_add(call.workspace, "allow_hosts", host));
+        refusal.message += &format!(" {}", limits::line_to_add(call.workspace, "allow_hosts", &[host]));
         refusal
     })
 }
@@ -140,7 +141,7 @@ fn is_listed_host(config: &Config, host: &str, port: u16) -> bool {
 }
 
 /// An entry is a name, an address, `*.domain` or `*`, with or without `:port`.
-fn covers(entry: &str, host: &str, port: u16) -> bool {
+pub(super) fn covers(entry: &str, host: &str, port: u16) -> bool {
     let entry = entry.to_ascii_lowercase();
     let pattern = entry.strip_suffix(&format!(":{port}")).unwrap_or(&entry).trim_matches(['[', ']']);
     match pattern.strip_prefix('*') {

@@ -9,8 +9,8 @@ use bailiwick_ledger::State;
 use bailiwick_text as text;
 use serde_json::{Value, json};
 
-use super::stale;
 use super::zones::Zones;
+use super::{limits, stale};
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::tools;
 use crate::session::{Session, handshake};
@@ -20,6 +20,9 @@ use crate::workspace::intents::describe_scope;
 const NAMES_IN_TEXT: usize = 20;
 const NAMES_IN_DATA: usize = 1000;
 const REFUSALS: usize = 8;
+const FENCED_PATHS: usize = 3;
+/// For what the session has missed in all stale files together.
+const STALE_BYTES: usize = 2000;
 
 /// Paths are relative to the root.
 #[derive(Default)]
@@ -33,6 +36,16 @@ pub(super) struct Report {
     /// Those of `outside` that the person said no to.
     pub denied: BTreeSet<PathBuf>,
     pub set_aside: BTreeSet<PathBuf>,
+    /// Those of `set_aside`, and scratch files that have been told of before.
+    pub left_tree: Vec<PathBuf>,
+    /// Refused as outside the workspace, each with the entry of `allow_writes` that would let it through.
+    pub fenced: BTreeMap<PathBuf, Option<String>>,
+    /// Whether the command failed, and a refusal may be why.
+    pub has_stumbled: bool,
+    /// A script reads only the status, so there a file that was set aside is always a failure.
+    pub is_for_a_script: bool,
+    /// Files outside the workspace.
+    pub backed_up: BTreeSet<PathBuf>,
     /// Temporary and backup files that were set aside.
     pub spares: BTreeSet<PathBuf>,
     pub stale: BTreeMap<PathBuf, Option<State>>,
@@ -78,7 +91,8 @@ impl Report {
 
     /// The refusals that a job has not told of yet.
     pub fn take_news(&mut self, session: &Session, zones: &Zones) -> Option<String> {
-        self.take_refused(session, zones, false)
+        let fenced = self.take_fenced(zones).filter(|message| self.told.insert(message.clone()));
+        [self.take_refused(session, zones, false), fenced].into_iter().flatten().reduce(|a, b| a + "\n" + &b)
     }
 
     /// `is_read` says whether the session is sure to see it.
@@ -98,11 +112,52 @@ impl Report {
             .filter(|(_, paths)| !paths.is_empty())
             .map(|(key, paths)| (key.into(), as_json(paths)))
             .collect();
+        match self.take_fenced(zones) {
+            Some(what) if self.has_stumbled => self.refuse(Refusal::plain(Code::ScopeViolation, what)),
+            what => self.notes.extend(what),
+        }
+        self.note_scratch_files(zones);
         let done = self.done();
         let refused = self.take_refused(session, zones, is_read);
-        let remarked = [&self.unsaved, &self.unconfirmed, &self.strays, &self.spares];
+        let remarked = [&self.unsaved, &self.unconfirmed, &self.strays, &self.spares, &self.backed_up];
         let warns = !self.notes.is_empty() || remarked.iter().any(|paths| !paths.is_empty());
         Summary { code: self.first_code, refused, done, warns, data }
+    }
+
+    fn take_fenced(&mut self, zones: &Zones) -> Option<String> {
+        let fenced = take(&mut self.fenced);
+        let named = fenced.keys().take(FENCED_PATHS).map(|path| name(path)).reduce(|a, b| a + ", " + &b)?;
+        let more = if fenced.len() > FENCED_PATHS {
+            format!(" and {} more", fenced.len() - FENCED_PATHS)
+        } else {
+            String::new()
+        };
+        let entries: BTreeSet<_> = fenced.values().take(FENCED_PATHS).flatten().map(String::as_str).collect();
+        let advice = match entries.is_empty() {
+            true => "Or ask the person to do it.".into(),
+            false => limits::line_to_add(zones.workspace, "allow_writes", &Vec::from_iter(entries)),
+        };
+        Some(format!(
+            "Left unchanged, as outside the workspace: {named}{more}. If it matters, use a temporary folder. {advice}"
+        ))
+    }
+
+    /// A new file that joins others in a folder is likely meant to stay, and is refused. Any other is scratch.
+    fn note_scratch_files(&mut self, zones: &Zones) {
+        let is_scratch = |path: &PathBuf| {
+            path.parent().is_some_and(|it| it.as_os_str().is_empty() || !zones.workspace.root().join(it).exists())
+        };
+        if zones.intent.is_some()
+            && !self.is_for_a_script
+            && !self.set_aside.is_empty()
+            && self.set_aside.iter().all(is_scratch)
+        {
+            self.notes.insert(format!(
+                "Outside the scope, so in the tree only while your commands run: {}. To keep a file, call {}.",
+                list(take(&mut self.set_aside).iter()),
+                tools::REQUEST_SCOPE
+            ));
+        }
     }
 
     fn done(&self) -> Option<String> {
@@ -120,6 +175,7 @@ impl Report {
             ("Unconfirmed, as the command or someone else changed them meanwhile", self.unconfirmed.iter().collect()),
             ("Temporary or backup, so moved out of the workspace and kept", self.spares.iter().collect()),
             ("Removed, as empty and outside the scope", self.strays.iter().collect()),
+            ("Changed outside the workspace, with a backup in `bailiwick kept`", self.backed_up.iter().collect()),
             ("Changed with no backup because of their size", self.unsaved.iter().collect()),
         ];
         let groups = groups.into_iter().filter(|(_, paths)| !paths.is_empty());
@@ -132,7 +188,8 @@ impl Report {
         let (outside, set_aside) = (take(&mut self.outside), take(&mut self.set_aside));
         let mut refusals = Vec::from_iter(out_of_scope(session, zones, &outside, &set_aside, &self.denied));
         let stale = take(&mut self.stale);
-        let budget = is_read.then(|| session.output_budget() / 2 / stale.len().clamp(1, NAMES_IN_TEXT));
+        let budget =
+            is_read.then(|| STALE_BYTES.min(session.output_budget() / 2) / stale.len().clamp(1, NAMES_IN_TEXT));
         let explain = |(path, now): (&PathBuf, &Option<State>)| {
             stale::explain(session, path, *now, budget).unwrap_or_else(|problem| problem)
         };
@@ -177,7 +234,7 @@ fn out_of_scope(
     };
     let wanted = outside.iter().chain(set_aside).filter(|path| !is_barred(path));
     let wanted: Vec<_> = wanted.take(NAMES_IN_TEXT).map(|path| Scope::literal(path)).collect();
-    let then = if outside.is_empty() { "that brings them back" } else { "then run the command again" };
+    let then = if outside.is_empty() { "that brings them back" } else { "then make those changes again" };
     let next = match wanted.is_empty() {
         true => Next::say("The person has ruled these paths out: leave them, or ask."),
         false => {

@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,7 +11,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use bailiwick_guard::{
-    Call, Change, Clock, End, Guard, Launch, Mode, Peer, Policy, Program, Save, Spec, Start, Verdict,
+    Call, Change, Clock, End, Guard, Launch, Mode, Peer, Place, Policy, Program, Save, Spec, Start, Verdict,
 };
 use bailiwick_intent::Intent;
 
@@ -117,9 +117,7 @@ fn attend(first: Supervised, mut spec: Spec, handovers: Receiver<Handover>, shar
     let own_variables = std::mem::take(&mut spec.env);
     limits::set_environment(workspace, &mut spec);
     spec.env.extend(own_variables);
-    if mode.watch.is_err() {
-        git::stand_ins::put_in_place(workspace, &mut spec, &mut fence);
-    }
+    git::stand_ins::put_in_place(workspace, &first.line, &mut spec, &mut fence);
 
     let is_closing = || shared.is_closing.load(Ordering::Relaxed);
     let gives_up = || is_closing() || session.is_interrupted();
@@ -186,8 +184,16 @@ impl Policy for ServerPolicy<'_, '_> {
         self.holding(|policy| policy.start(launch, clock))
     }
 
+    fn errand(&mut self, launch: &Launch, clock: &Clock) -> Place {
+        self.holding(|policy| policy.errand(launch, clock))
+    }
+
     fn ended(&mut self, launch: &Launch) {
         self.holding(|policy| policy.ended(launch));
+    }
+
+    fn stand_in(&mut self, path: &Path) -> Option<PathBuf> {
+        self.policy.stand_in(path)
     }
 
     fn landed(&mut self, path: &Path) {
@@ -210,8 +216,8 @@ impl Policy for ServerPolicy<'_, '_> {
         self.policy.unreadable(program);
     }
 
-    fn tick(&mut self) {
-        let Ok((next, reply)) = self.handovers.try_recv() else { return self.policy.tick() };
+    fn tick(&mut self, clock: &Clock) {
+        let Ok((next, reply)) = self.handovers.try_recv() else { return self.holding(|policy| policy.tick(clock)) };
         let (last, is_call) = (&self.policy.command, next.is_some());
         let (intent, line) = next.unwrap_or_else(|| (last.intent.clone(), last.line.clone()));
         let mut fresh = (self.new_policy)(Supervised { session: last.session, intent, line, span: last.span });

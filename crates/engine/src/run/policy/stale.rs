@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use bailiwick_ledger::State;
 use bailiwick_store::Hash;
-use bailiwick_text as text;
 use bailiwick_text::diff;
 use bailiwick_text::encoding::Text;
 
@@ -21,6 +20,9 @@ use crate::base::files::MAX_TEXT_BYTES;
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::tools;
 use crate::session::{Session, seen, sessions};
+
+/// The rest of the command has run, and must not run twice.
+const REDO: &str = "make your change to this file alone again";
 
 /// Only a result makes a file seen, so a retry within the same command is refused again.
 pub(super) fn check(
@@ -94,10 +96,14 @@ pub(super) fn check_outcome(
         _ => is_fresh(session, relative, now),
     };
     if matches!(is_fresh, Ok(false)) && now.is_some_and(|now| keeps_unseen(session, touch, now, appends)) {
-        report.notes.insert(format!("{} also holds someone else's changes, which you have not read.", name(relative)));
+        report.notes.insert(holds_unseen(relative));
         return Ok(false);
     }
     refuse_unless(is_fresh, relative, now, report).map(|()| true)
+}
+
+pub(super) fn holds_unseen(relative: &Path) -> String {
+    format!("{} also holds someone else's changes, which you have not read.", name(relative))
 }
 
 fn keeps_unseen(session: &Session, touch: &Touch, now: State, appends: bool) -> bool {
@@ -111,7 +117,7 @@ fn keeps_unseen(session: &Session, touch: &Touch, now: State, appends: bool) -> 
     }
 }
 
-fn is_fresh(session: &Session, relative: &Path, now: Option<State>) -> Result<bool, Refusal> {
+pub(super) fn is_fresh(session: &Session, relative: &Path, now: Option<State>) -> Result<bool, Refusal> {
     if let Some(seen) = seen::last_seen(session, relative)? {
         return Ok(now.is_some_and(|now| now.hash == seen));
     }
@@ -173,14 +179,10 @@ pub(super) fn explain(
     };
     let what = format!("{} {how}, so the command could not change it.", name(relative));
     let Some(shown) = budget.and_then(|budget| missed(session, seen, now, budget)) else {
-        return Ok(Refusal::new(
-            Code::StaleFile,
-            what,
-            Next::call(tools::READ_FILE, "on it, then run the command again"),
-        ));
+        return Ok(Refusal::new(Code::StaleFile, what, Next::call(tools::READ_FILE, format!("on it, then {REDO}"))));
     };
     seen::saw_hash(session, relative, now.map(|now| now.hash))?;
-    let next = Next::say("Take this into account, keep what others wrote, then run the command again.");
+    let next = Next::say(format!("Keep what others wrote, and {REDO}."));
     Ok(Refusal::new(Code::StaleFile, what, next).showing(&shown))
 }
 
@@ -192,7 +194,7 @@ fn missed(session: &Session, seen: Option<Hash>, now: Option<State>, budget: usi
     };
     let shown = match seen.and_then(text) {
         Some(earlier) => Some(diff::unified(&earlier, &content)).filter(|difference| difference.len() <= budget)?,
-        None => text::clip_middle(&content, budget),
+        None => Some(content).filter(|content| content.len() <= budget)?,
     };
     Some(session.workspace().redactor().redact(shown.trim_end()))
 }

@@ -8,6 +8,7 @@ use bailiwick_guard::{Fence, is_within};
 use bailiwick_ids::IntentId;
 use bailiwick_intent::{Intent, Scope, is_lockfile};
 
+use super::data_folders::DataFolders;
 use super::folders::Folders;
 use super::report::{Report, name};
 use super::tracked::Tracked;
@@ -24,6 +25,8 @@ pub(super) enum Zone {
     Fenced,
     /// A temporary folder or a cache, outside the workspace.
     Free,
+    /// In a folder for the data, state or settings of the person's programs.
+    Data,
     Git,
     Build,
     Ignored,
@@ -42,6 +45,7 @@ pub(super) struct Zones<'a> {
     pub granted: HashSet<PathBuf>,
     /// New folders, pipes and sockets outside the scope, oldest first.
     pub strays: Vec<PathBuf>,
+    pub data_folders: DataFolders,
     intent_id: Option<IntentId>,
     /// The scope at the start, for its bounds: the intent file knows nothing of them.
     first_scope: Scope,
@@ -69,6 +73,7 @@ impl<'a> Zones<'a> {
             first_scope: intent.as_ref().map(|intent| intent.scope.clone()).unwrap_or_default(),
             granted: HashSet::new(),
             strays: Vec::new(),
+            data_folders: DataFolders::default(),
             tracked: Tracked::default(),
             last_build: None,
             workspace,
@@ -100,7 +105,7 @@ impl<'a> Zones<'a> {
             return Zone::Free;
         }
         if !is_within(path, self.workspace.root()) {
-            return self.outside(path, is_folder);
+            return self.outside(path, is_folder, exists);
         }
         let is_old = exists && !self.folders.is_made(path);
         if self.is_build_output(path, is_folder) && !self.is_tracked(path, is_old) {
@@ -135,12 +140,15 @@ impl<'a> Zones<'a> {
         if self.ignore_rule(path).is_ok() { Zone::Ignored } else { Zone::Foreign }
     }
 
-    fn outside(&self, path: &Path, is_folder: bool) -> Zone {
+    fn outside(&self, path: &Path, is_folder: bool, exists: bool) -> Zone {
         let carries_more = is_folder && (self.fence.shelters(path) || is_within(self.workspace.root(), path));
+        let is_made = |path: &Path| self.folders.is_made(path);
         if is_in_home(self.workspace, path) {
             Zone::Protected(Protection::Rules)
         } else if self.fence.allows(path) && !carries_more {
             Zone::Free
+        } else if !(carries_more && exists) && self.data_folders.hold(path, is_folder, exists, self.fence, &is_made) {
+            Zone::Data
         } else {
             Zone::Fenced
         }
@@ -220,7 +228,9 @@ impl<'a> Zones<'a> {
             let is_kept = kind.is_file() || kind.is_symlink() || self.leads_into_scope(&path);
             if !is_kept && self.of(&path, kind.is_dir(), true) == Zone::Foreign {
                 let removed = if kind.is_dir() { fs::remove_dir(&path) } else { fs::remove_file(&path) };
-                report.strays.extend(removed.ok().map(|()| self.workspace.shown(&path).to_owned()));
+                let relative = self.workspace.shown(&path);
+                let is_told = report.left_tree.iter().any(|file| file.starts_with(relative));
+                report.strays.extend((removed.is_ok() && !is_told).then(|| relative.to_owned()));
             }
         }
     }

@@ -44,7 +44,7 @@ const BEYOND_PATHS: &[&str] = &[
     "--unsafe-paths",
     "--renormalize",
 ];
-pub(super) const WHOLE_TREE: [&str; 4] = [".", "./", ":/", "*"];
+const WHOLE_TREE: [&str; 4] = [".", "./", ":/", "*"];
 /// Options with which a command throws uncommitted work away.
 const DISCARDING: &[&str] = &["-f", "--force", "--discard-changes", "--abort", "--skip", "--pathspec-from-file"];
 const GLOBAL_WITH_VALUE: &[&str] =
@@ -118,12 +118,18 @@ impl Invocation {
         parsed
     }
 
+    /// Whether it names the whole tree, or stands for it by naming nothing.
+    pub fn is_sweeping(&self) -> bool {
+        let mut names = self.operands.iter().chain(self.after_dashes.iter().flatten()).peekable();
+        names.peek().is_none() && ["add", "stage", "reset"].contains(&self.command.as_str())
+            || names.any(|word| WHOLE_TREE.iter().any(|all| word == all))
+    }
+
     pub fn only_carries(&self) -> bool {
-        let is_sweeping = self.operands.iter().any(|word| WHOLE_TREE.iter().any(|all| word == all));
         let moves_work = match self.command.as_str() {
             "stash" => return true,
             "switch" | "merge" | "pull" | "rebase" => true,
-            "checkout" => self.after_dashes.is_none() && !is_sweeping,
+            "checkout" => self.after_dashes.is_none() && !self.is_sweeping(),
             _ => false,
         };
         moves_work && !DISCARDING.iter().any(|option| self.has(option))

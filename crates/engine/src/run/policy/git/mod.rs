@@ -2,11 +2,17 @@
 //! and otherwise at its first write.
 
 mod arguments;
+mod as_person;
 mod asking;
+mod effects;
+mod gh;
+mod helpers;
 mod named;
+mod repository;
 mod sending;
 pub(super) mod stand_ins;
 mod start;
+mod whose;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -16,10 +22,12 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use bailiwick_git::Git;
-use bailiwick_guard::{Call, ProcessId, Program, is_within};
+use bailiwick_guard::{Call, Launch, ProcessId, Program, is_within};
 use bailiwick_text as text;
 
 use self::arguments::{Invocation, Reach};
+use self::asking::{ADVICE, Stake};
+use self::sending::SendRisk;
 use super::files::{Operation, Touch};
 use super::report::name;
 use super::zones::{Zone, is_in_home};
@@ -27,9 +35,6 @@ use super::{CommandPolicy, Refused};
 use crate::workspace::Workspace;
 use crate::workspace::access::protected;
 use crate::workspace::protected::Protection;
-
-const ADVICE: &str = "Git's state is shared with the person and other agents. The `commit` tool commits this intent's \
-                      work alone; status, diff and log, and restore, add, mv and rm on files in scope, need no approval.";
 
 /// A linked worktree has a git folder of its own, inside the one that all worktrees share.
 pub(super) struct Folders {
@@ -61,7 +66,9 @@ enum GitAccess {
     Reads,
     /// Anything but hooks and config; files in the work tree are judged as usual.
     Folder,
-    /// The person said yes: its work tree changes are recorded, whatever the scope.
+    /// Config too.
+    Settings,
+    /// The person said yes, or it moves only the intent's work: its work tree changes are recorded, whatever the scope.
     Whole,
 }
 
@@ -69,19 +76,37 @@ enum GitAccess {
 pub(super) struct GitVerdicts {
     judged: HashMap<ProcessId, GitAccess>,
     /// What these, and the programs that they start, may send.
-    sending: HashMap<ProcessId, sending::SendRisk>,
-    /// These were found harmless at their start, with all their steps.
-    unasked: HashSet<ProcessId>,
+    sending: HashMap<ProcessId, SendRisk>,
+    /// These, and the programs that they start, act as the person.
+    approved: HashSet<ProcessId>,
+    /// These speak HTTP to a remote.
+    transports: HashSet<ProcessId>,
+    /// Topics that got a yes, which stands for the rest of the command line.
+    covered: HashSet<String>,
+    has_used_forge: bool,
     others_may_write: bool,
 }
 
 impl GitVerdicts {
     pub fn has_published(&self) -> bool {
-        self.sending.values().any(|risk| *risk > sending::SendRisk::Nothing)
+        self.has_used_forge || self.sending.values().any(|risk| *risk > SendRisk::Nothing)
     }
 
-    pub fn has_approved(&self) -> bool {
-        self.judged.values().any(|access| *access == GitAccess::Whole)
+    pub fn may_have_configured(&self) -> bool {
+        self.judged.values().any(|access| *access >= GitAccess::Settings)
+    }
+
+    fn approve(&mut self, process: ProcessId, access: GitAccess) {
+        self.judged.insert(process, access);
+        self.approved.insert(process);
+    }
+
+    fn is_approved(&self, launch: &Launch) -> bool {
+        launch.lineage.iter().any(|above| self.approved.contains(above))
+    }
+
+    fn leave_to_send(&self, launch: &Launch) -> Option<SendRisk> {
+        launch.lineage.iter().filter_map(|above| self.sending.get(above)).max().copied()
     }
 }
 
@@ -108,10 +133,12 @@ impl CommandPolicy<'_> {
         if matches!(parts[..], [(_, Touch { operation: Operation::Link, .. })]) {
             return Err(Refused);
         }
-        let is_whole = !self.git_verdicts.judged.is_empty() && self.inherited(call.program) == Some(GitAccess::Whole);
+        let inherited = (!self.git_verdicts.judged.is_empty()).then(|| self.inherited(call.program)).flatten();
         let is_git = is_git(call.program);
+        let (is_whole, may_configure) =
+            (inherited == Some(GitAccess::Whole), is_git && inherited >= Some(GitAccess::Settings));
         if let Some((_, touch)) =
-            parts.iter().find(|(part, _)| *part == Part::Untouchable || *part == Part::Config && !(is_whole && is_git))
+            parts.iter().find(|(part, _)| *part == Part::Untouchable || *part == Part::Config && !may_configure)
         {
             let workspace = self.zones.workspace;
             return self.refuse(protected(
@@ -128,6 +155,7 @@ impl CommandPolicy<'_> {
         });
         let access = match needed.max() {
             _ if is_whole => return Ok(is_git),
+            Some(_) if may_configure => return Ok(false),
             Some(needed) if is_git => self.access(call, needed)?,
             Some(_) => return self.permit_other_program(parts[0].1, call).map(|()| false),
             None if is_git && parts.is_empty() && self.starts_in_work_tree(call.program) => {
@@ -168,13 +196,12 @@ impl CommandPolicy<'_> {
         }
         // `git pull` first writes as `git fetch`. The question is about what was typed, and covers all its steps.
         let typed = lineage(process).take_while(|&process| is_git(process)).last().unwrap_or(process);
-        let (words, topic) = (typed.arguments(), format!("git {}", Invocation::parse(&typed.arguments()).command));
-        let words: Vec<_> = words.iter().skip(1).map(|word| word.to_string_lossy()).collect();
-        let title = format!("Change git's shared state with `git {}`", text::one_line(&words.join(" "), 200));
-        self.ask_about_git(&Invocation::parse(&typed.arguments()), (&topic, &title), ADVICE, call.clock)?;
+        let (words, root) = (typed.arguments(), self.zones.workspace.root());
+        let stake = Stake::local(&Invocation::parse(&words), start::CHANGES_STATE, &start::show(&words), root);
+        self.ask_about_git(&stake, call.clock)?;
         // The person has not seen the patch, so each file of it is still judged.
         let access = if invocation.command == "apply" { GitAccess::Folder } else { GitAccess::Whole };
-        self.git_verdicts.judged.insert((typed, typed.birth()), access);
+        self.git_verdicts.approve((typed, typed.birth()), access);
         Ok(access)
     }
 
@@ -193,7 +220,7 @@ impl CommandPolicy<'_> {
 /// An approved git changes what it must in the work tree. Files are recorded; protected ones are only backed up.
 pub(super) fn lift(touch: &mut Touch, workspace: &Workspace) -> bool {
     touch.zone = match touch.zone {
-        Zone::Fenced => return false,
+        Zone::Fenced | Zone::Data => return false,
         Zone::Protected(_) if is_in_home(workspace, &touch.path) => return false,
         Zone::Protected(_) => Zone::Ignored,
         Zone::Foreign => Zone::Owned,
@@ -241,7 +268,7 @@ fn part_of(inner: &Path, touch: &Touch, is_made: bool) -> Part {
     }
 }
 
-fn is_git(program: Program) -> bool {
+pub(super) fn is_git(program: Program) -> bool {
     program.name().is_some_and(|name| is_named_git(name.as_ref()))
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bailiwick_guard::{Call, Kind};
 use ignore::{DirEntry, WalkBuilder};
 
-use super::arguments::{Invocation, WHOLE_TREE};
+use super::arguments::Invocation;
 use super::list;
 use crate::base::paths;
 use crate::run::policy::files::{Operation, Touch};
@@ -39,12 +39,7 @@ impl CommandPolicy<'_> {
                 _ => self.zones.folders.is_made(&touch.path) || kept_files::is_own(&self.command, &touch.path),
             }));
         }
-        let is_sweeping = git
-            .operands
-            .iter()
-            .chain(git.after_dashes.iter().flatten())
-            .any(|word| WHOLE_TREE.iter().any(|all| word == all));
-        if is_sweeping && touches.iter().any(|touch| matches!(touch.zone, Zone::Foreign | Zone::Protected(_))) {
+        if git.is_sweeping() && touches.iter().any(|touch| matches!(touch.zone, Zone::Foreign | Zone::Protected(_))) {
             return Ok(false);
         }
         // Every file is tried, so that one result names them all.
@@ -94,6 +89,7 @@ fn matched(git: &Invocation, folder: &Path) -> Option<Vec<PathBuf>> {
         }
     }
     names.extend(git.after_dashes.iter().flatten().cloned());
+    names.extend((names.is_empty() && git.is_sweeping()).then(|| ":/".into()));
     if names.is_empty() || git.options.iter().any(|option| git.command == "restore" && option.starts_with("-s")) {
         return None;
     }

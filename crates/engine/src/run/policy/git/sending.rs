@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bailiwick_guard::Launch;
 
 use super::arguments::Invocation;
-use super::start::Repository;
+use super::repository::Repository;
 
 /// Commands other than a push, each with the actions that send. With none listed, it always does.
 const SENDERS: &[(&str, &[&str])] = &[

@@ -1,183 +1,142 @@
 //! The verdict on git before it starts, the same for the watch and for the stand-in.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bailiwick_guard::{Clock, Launch, Start};
 use bailiwick_text as text;
 
 use super::arguments::{Invocation, Reach};
+use super::asking::Stake;
+use super::effects::{Effect, effect};
+use super::repository::Repository;
 use super::sending::{self, SendRisk};
-use super::{ADVICE, Folders, GitAccess, list_with};
-use crate::base::git;
-use crate::run::policy::zones::Zone;
+use super::{GitAccess, gh};
+use crate::base::shell_words;
+use crate::run::policy::writing::Stamp;
 use crate::run::policy::{CommandPolicy, Refused, in_view};
+use crate::session::approvals::{self, Risk};
 
-const NOT_SENT: &str = "That git command sent nothing.";
-
-/// What a command does to the repository that it runs in.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Local {
-    /// It changes history or references, and no file of the work tree.
-    References,
-    Files,
-    /// It sets uncommitted work aside or takes it along, which is harmless unless some of that is another's.
-    MovesWork,
-}
+pub(super) const CHANGES_STATE: &str = "Change git's shared state";
+/// Git makes one of these as it begins an operation that can stop at a conflict.
+const OPERATION_FILES: [&str; 6] =
+    ["rebase-merge/orig-head", "rebase-apply/last", "sequencer/head", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+/// An operation that began this soon after a yes to one is the one that was approved.
+const BEGINS_WITHIN_MS: i64 = 300_000;
 
 impl CommandPolicy<'_> {
     pub(in crate::run::policy) fn judge_start(&mut self, launch: &Launch, clock: &Clock) -> Result<Start, Refused> {
         let (git, root) = (Invocation::parse(&launch.arguments), self.zones.workspace.root());
         let git = if launch.name == "ssh" { Invocation::default() } else { git };
         let Some(&process) = launch.lineage.first() else { return Err(Refused) };
-        let leave = launch.lineage.iter().filter_map(|above| self.git_verdicts.sending.get(above)).max().copied();
+        if git.command.starts_with("remote-http") || git.command == "lfs" {
+            self.git_verdicts.transports.insert(process);
+        }
+        let leave = self.git_verdicts.leave_to_send(launch);
         if leave.is_some() && sending::is_step_of_a_push(&git, launch) {
             return Ok(Start::Allow);
         }
         if let Some(risk) = sending::risk(&git, launch, root) {
             if risk > leave.unwrap_or(SendRisk::Nothing) {
-                let (topic, title) = word_risk(risk, &git, &typed(launch));
-                self.ask_about_git(&git, (&topic, &title), NOT_SENT, clock)?;
-                self.git_verdicts.judged.insert(process, GitAccess::Whole);
+                self.ask_about_git(&Stake::sending(risk, &git, &typed(launch)), clock)?;
+                self.git_verdicts.approve(process, GitAccess::Whole);
             }
             self.git_verdicts.sending.insert(process, risk);
             return Ok(Start::Allow);
         }
-        let is_step = |above| {
-            self.git_verdicts.unasked.contains(above) || self.git_verdicts.judged.get(above) == Some(&GitAccess::Whole)
-        };
-        if launch.lineage.iter().any(is_step) {
+        if launch.lineage.iter().any(|above| self.git_verdicts.judged.get(above) == Some(&GitAccess::Whole)) {
             return Ok(Start::Allow);
         }
-        let repository = Repository::of(launch, &git);
-        let is_here = |_: &Local| {
-            let own = self.zones.git.as_ref();
-            own.is_some_and(|own| repository.git_folder().is_some_and(|folder| own.inner(&folder).is_some()))
-        };
-        let Some(local) = local_effect(&git, &repository).filter(is_here) else { return Ok(Start::Allow) };
-        if self.view.is_some() {
+        let Some(effect) = self.effect_here(&git, launch) else { return Ok(Start::Allow) };
+        if self.view.is_some() && effect != Effect::Harmless {
             return self.refuse(in_view::git_in_a_view());
-        } else if local == Local::MovesWork && !self.others_have_uncommitted_work() {
-            self.git_verdicts.unasked.insert(process);
-        } else {
-            let title = format!("Change git's shared state with `{}`", typed(launch));
-            self.ask_about_git(&git, (&format!("git {}", git.command), &title), ADVICE, clock)?;
-            self.git_verdicts.judged.insert(process, GitAccess::Whole);
         }
-        if local == Local::References {
+        let changes_files = matches!(effect, Effect::Files | Effect::MovesWork | Effect::Continues);
+        let access = if changes_files || effect == Effect::References { GitAccess::Whole } else { GitAccess::Settings };
+        match self.stake(effect, &git, launch) {
+            Some(stake) => self.ask_about_git(&stake, clock).map(|()| self.git_verdicts.approve(process, access))?,
+            None if effect == Effect::Continues => self.git_verdicts.approve(process, access),
+            None => drop(self.git_verdicts.judged.insert(process, access)),
+        }
+        if !changes_files {
             return Ok(Start::Allow);
         }
         self.note_git_operation(true);
         Ok(Start::Follow)
     }
 
-    fn others_have_uncommitted_work(&mut self) -> bool {
+    /// `None` also for a command in another repository.
+    fn effect_here(&self, git: &Invocation, launch: &Launch) -> Option<Effect> {
+        let (repository, own) = (Repository::of(launch, git), self.zones.git.as_ref()?);
+        effect(git, &repository).filter(|_| repository.git_folder().is_some_and(|folder| own.inner(&folder).is_some()))
+    }
+
+    /// `None` if there is nothing to ask.
+    fn stake(&self, effect: Effect, git: &Invocation, launch: &Launch) -> Option<Stake> {
+        let what = match effect {
+            Effect::Harmless => return None,
+            Effect::MovesWork if self.moves_only_own_work(git) => return None,
+            Effect::Continues if self.began_the_operation() => return None,
+            Effect::MovesWork => "Move others' uncommitted work",
+            Effect::Files | Effect::Continues => "Rewrite files in the shared checkout",
+            Effect::References if git.command == "commit" => "Commit to the shared branch",
+            Effect::References => "Move or delete shared branches, tags or history",
+            Effect::Setting => "Change the repository's settings",
+            Effect::ProgramSetting => "Let git run a program outside the guard from now on",
+        };
+        let stake = Stake::local(git, what, &typed(launch), self.zones.workspace.root());
+        Some(if effect == Effect::ProgramSetting { Stake { risk: Risk::Settings, advice: "", ..stake } } else { stake })
+    }
+
+    fn began_the_operation(&self) -> bool {
+        let stamps = self.zones.git.iter().flat_map(|git| OPERATION_FILES.map(|name| Stamp::of(&git.own.join(name))));
+        let Some(began) = stamps.flatten().map(Stamp::changed_ms).min() else { return false };
+        let is_operation = |topic: &str| {
+            ["rebase", "pull", "merge", "cherry-pick", "revert", "am"].iter().any(|it| topic == format!("git {it}"))
+        };
+        let given = approvals::given(self.command.session, self.command.intent.as_ref().map(|intent| &intent.id));
+        // The clock that stamps files runs up to a tick late.
+        given.unwrap_or_default().iter().any(|yes| {
+            (-20..BEGINS_WITHIN_MS).contains(&(began - yes.at)) && Stake::topics_in(&yes.topic).any(is_operation)
+        })
+    }
+
+    /// What the commands that the line spells out would ask, if they started now.
+    pub(super) fn stakes_of_the_line(&self) -> Vec<Stake> {
         let root = self.zones.workspace.root();
-        let changed = git::changed_files(root);
-        changed.iter().any(|file| self.zones.of(&root.join(file), false, true) == Zone::Foreign)
+        let stake = |command: shell_words::Command| {
+            let (name, arguments) = (command.program().into(), command.words.iter().map(Into::into).collect());
+            let launch = Launch { name, arguments, environment: Vec::new(), folder: root.into(), lineage: Vec::new() };
+            if launch.name == "gh" {
+                let words: Vec<_> = command.words[1..].iter().map(String::as_str).collect();
+                return gh::stake(&words, &typed(&launch))
+                    .filter(|it| it.topic != gh::READING_TOPIC || !self.has_allowed_gh());
+            }
+            let git = (launch.name == "git").then(|| Invocation::parse(&launch.arguments))?;
+            match (sending::risk(&git, &launch, root), self.effect_here(&git, &launch)) {
+                (Some(SendRisk::Nothing), _) => None,
+                (Some(risk), _) => Some(Stake::sending(risk, &git, &typed(&launch))),
+                (None, Some(effect)) => self.stake(effect, &git, &launch),
+                (None, None) => (git.reach() == Reach::Paths && git.is_sweeping() && self.sweeps_foreign_files())
+                    .then(|| Stake::local(&git, CHANGES_STATE, &typed(&launch), root)),
+            }
+        };
+        shell_words::commands(&self.command.line).into_iter().filter_map(stake).collect()
+    }
+
+    fn sweeps_foreign_files(&self) -> bool {
+        let root = self.zones.workspace.root();
+        crate::base::git::changed_files(root).iter().any(|file| !self.zones.owns(&root.join(file)))
     }
 }
 
-/// A lasting yes to pushing must not cover a push that destroys, so each risk has a topic of its own.
-fn word_risk(risk: SendRisk, git: &Invocation, typed: &str) -> (String, String) {
-    match risk {
-        SendRisk::Nothing | SendRisk::Publishes => (format!("git {}", git.command), format!("Publish with `{typed}`")),
-        SendRisk::Unknown => (
-            "pushes of an unknown kind".into(),
-            format!("Let a push go on to `{typed}`, which may destroy remote history"),
-        ),
-        SendRisk::DestroysHistory => (
-            "destroying remote history".into(),
-            format!("Destroy remote history: `{typed}` overwrites or deletes what others may have pushed"),
-        ),
-    }
+pub(super) fn typed(launch: &Launch) -> String {
+    show(&launch.arguments)
 }
 
-fn typed(launch: &Launch) -> String {
-    let called = launch.arguments.first().and_then(|word| Path::new(word).file_name());
-    let words = called.into_iter().chain(launch.arguments.iter().skip(1).map(OsString::as_os_str));
+/// A command as a question names it.
+pub(super) fn show(arguments: &[OsString]) -> String {
+    let called = arguments.first().and_then(|word| Path::new(word).file_name());
+    let words = called.into_iter().chain(arguments.iter().skip(1).map(OsString::as_os_str));
     text::one_line(&words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "), 200)
-}
-
-/// `None` for what may be harmless, or is judged file by file. The watch judges those at their first write.
-fn local_effect(git: &Invocation, repository: &Repository) -> Option<Local> {
-    let has = |options: &[&str]| options.iter().any(|option| git.has(option));
-    let action = git.operands.first().and_then(|word| word.to_str()).unwrap_or_default();
-    let does = |actions: &[&str]| actions.contains(&action);
-    let names_a_commit = || {
-        let is_file = || repository.ask(&["ls-files", "-z", "--", action]).is_none_or(|files| !files.is_empty());
-        git.after_dashes.is_none() && git.operands.len() == 1 && !is_file()
-    };
-    let switching =
-        if git.only_carries() && !has(&["-B", "-C", "--force-create"]) { Local::MovesWork } else { Local::Files };
-    Some(match git.command.as_str() {
-        _ if git.reach() == Reach::Reads || has(&["--show-current-patch"]) => return None,
-        "commit" | "gc" => Local::References,
-        "prune" if !git.is_dry_run() => Local::References,
-        "branch" if has(&["-d", "-D", "--delete", "-m", "-M", "--move", "-C", "-f", "--force"]) => Local::References,
-        "tag" if has(&["-d", "--delete", "-f", "--force"]) => Local::References,
-        "update-ref" if has(&["-d"]) => Local::References,
-        "reflog" if does(&["expire", "delete"]) => Local::References,
-        "stash" if does(&["drop", "clear"]) => Local::References,
-        "stash" => Local::MovesWork,
-        // A new branch where HEAD is moves no work.
-        "switch" | "checkout"
-            if has(&["-b", "-c", "--create"]) && git.operands.len() == 1 && switching == Local::MovesWork =>
-        {
-            return None;
-        }
-        "switch" => switching,
-        "checkout" if has(&["-b", "-B", "--detach", "--orphan"]) || names_a_commit() => switching,
-        "reset" if has(&["--hard", "--merge", "--keep"]) => Local::Files,
-        "reset" if has(&["--soft"]) => Local::References,
-        "merge" | "rebase" | "pull" | "cherry-pick" | "revert" | "am" | "filter-branch" | "filter-repo" | "subtree" => {
-            Local::Files
-        }
-        "worktree" if does(&["add", "move", "remove"]) => Local::Files,
-        "submodule" if does(&["add", "update", "deinit"]) => Local::Files,
-        "bisect" if !does(&["", "log", "view", "visualize", "terms", "help"]) => Local::Files,
-        _ => return None,
-    })
-}
-
-/// A repository as one git command would find it.
-pub(super) struct Repository<'a> {
-    folder: &'a Path,
-    options: &'a [OsString],
-    variables: Vec<(&'a OsStr, &'a OsStr)>,
-}
-
-impl<'a> Repository<'a> {
-    pub fn at(folder: &'a Path) -> Self {
-        Self { folder, options: &[], variables: Vec::new() }
-    }
-
-    pub fn of(launch: &'a Launch, git: &'a Invocation) -> Self {
-        // The others could make a question, which is asked outside the guard, write a trace or start a program.
-        const PASSED: [&str; 6] = [
-            "GIT_DIR",
-            "GIT_CEILING_",
-            "GIT_CONFIG_PARAMETERS",
-            "GIT_CONFIG_COUNT",
-            "GIT_CONFIG_KEY_",
-            "GIT_CONFIG_VALUE_",
-        ];
-        let is_passed = |name: &OsStr| PASSED.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()));
-        let variables = launch.variables().filter(|(name, _)| is_passed(name)).collect();
-        Self { folder: &launch.folder, options: &git.locating, variables }
-    }
-
-    pub fn ask(&self, question: &[&str]) -> Option<Vec<PathBuf>> {
-        let options = self.options.iter().map(OsString::as_os_str);
-        let question = ["-c", "core.fsmonitor=false"].iter().chain(question).map(OsStr::new);
-        list_with(self.folder, &self.variables, options.chain(question))
-    }
-
-    /// The one that its worktrees share.
-    pub fn git_folder(&self) -> Option<PathBuf> {
-        let told = self.ask(&["rev-parse", "--absolute-git-dir"])?.pop()?;
-        let own = Path::new(OsStr::from_bytes(told.as_os_str().as_bytes().strip_suffix(b"\n")?));
-        Some(Folders::around(own.canonicalize().ok()?).common)
-    }
 }

@@ -73,7 +73,7 @@ impl Allowance {
 }
 
 pub fn as_blob(workspace: &Workspace, path: &Path) -> Result<Copied, Refusal> {
-    Ok(workspace.ledger().snapshot(workspace.shown(path))?.map_or(Copied::Nothing, Copied::As))
+    Ok(workspace.ledger().snapshot_anywhere(workspace.shown(path))?.map_or(Copied::Nothing, Copied::As))
 }
 
 /// Where the copy of a large file lies. `None` for a blob.
@@ -82,13 +82,19 @@ pub fn place_of(workspace: &Workspace, state: &State) -> Option<PathBuf> {
 }
 
 /// A file that can take the place of `path`, in a folder that goes when it is dropped.
-pub fn draft_beside(copy: &Path, path: &Path, mode: u32) -> io::Result<(tempfile::TempDir, PathBuf)> {
+pub fn draft_beside(
+    path: &Path,
+    state: State,
+    write: impl FnOnce(&Path) -> io::Result<()>,
+) -> io::Result<(tempfile::TempDir, PathBuf)> {
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent)?;
     let drafts = tempfile::Builder::new().prefix(".bailiwick-").tempdir_in(parent)?;
     let draft = drafts.path().join("draft.tmp");
-    reflink_copy::reflink_or_copy(copy, &draft)?;
-    fs::set_permissions(&draft, Permissions::from_mode(mode))?;
+    write(&draft)?;
+    if !state.is_link() {
+        fs::set_permissions(&draft, Permissions::from_mode(state.mode))?;
+    }
     Ok((drafts, draft))
 }
 

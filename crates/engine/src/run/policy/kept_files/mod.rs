@@ -3,6 +3,7 @@
 pub(super) mod copies;
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ use super::harmless::is_database;
 use super::report::{self, name};
 use super::scan::{saved_files, scans};
 use super::writing::Stamp;
+use super::zones::Zone;
 use super::{CommandPolicy, Refused, Supervised};
 use crate::base::files::{LEASE_WAIT, io_refusal};
 use crate::base::outcome::Refusal;
@@ -72,6 +74,7 @@ impl CommandPolicy<'_> {
             let earlier = std::mem::replace(touched, Touched { at_ms: now_ms(), ..*touched });
             let takes_content = touch.operation != Operation::Move && call.opening.is_none_or(|how| how.empties);
             if takes_content
+                && touch.zone == Zone::Ignored
                 && earlier.may_have_been_saved(&touch.path)
                 && !is_rebuilt(&touch.path, call)
                 && !self.may_be_hand_edited(touch, call)
@@ -100,7 +103,7 @@ impl CommandPolicy<'_> {
                 return Ok(());
             }
             match self.ignored.copy(&self.command, &touch.path) {
-                Ok(true) => {}
+                Ok(true) => self.report.backed_up.extend((touch.zone == Zone::Data).then(|| touch.path.clone())),
                 Ok(false) if spares_content => return Ok(()),
                 Ok(false) => self.permit_without_backup(&touch.path, size, call)?,
                 Err(refusal) => return self.refuse(refusal),
@@ -314,6 +317,9 @@ pub(crate) fn restore(session: &Session, id: i64, command: &str) -> Result<PathB
     if copy.is_none() && !workspace.store.blobs().renew(&state.hash) {
         return Err(collected());
     }
+    if path.is_absolute() {
+        return restore_elsewhere(session, &path, state, copy).map(|()| path);
+    }
     let ledger = workspace.ledger();
     let lease = ledger.lease(&path, &session.author(None, command), LEASE_WAIT)?;
     let present = ledger.snapshot(&path)?;
@@ -326,13 +332,30 @@ pub(crate) fn restore(session: &Session, id: i64, command: &str) -> Result<PathB
     )?;
     let expected = present.map(|present| present.hash);
     if let Some(copy) = copy {
-        let drafted = copies::draft_beside(&copy, &workspace.root().join(&path), state.mode);
+        let write = |draft: &Path| reflink_copy::reflink_or_copy(&copy, draft).map(drop);
+        let drafted = copies::draft_beside(&workspace.root().join(&path), state, write);
         let (_folder, draft) = drafted.map_err(|cause| io_refusal("restore", &path, &cause))?;
         ledger.move_in_unrecorded(&lease, expected, &draft)?;
     } else {
         ledger.restore_unrecorded(&lease, expected, Some(state))?;
     }
     Ok(path)
+}
+
+/// For a file outside the workspace, where there are no leases. `copy` is set for a large one.
+fn restore_elsewhere(session: &Session, path: &Path, state: State, copy: Option<PathBuf>) -> Result<(), Refusal> {
+    let workspace = session.workspace();
+    let present = workspace.ledger().snapshot_anywhere(path)?;
+    note(workspace, session.id(), None, Kept::BACKUP, &Vec::from_iter(present.map(|present| (path, present))))?;
+    let content =
+        if copy.is_none() { workspace.store.blobs().get(&state.hash)?.unwrap_or_default() } else { Vec::new() };
+    let write = |draft: &Path| match copy {
+        Some(copy) => reflink_copy::reflink_or_copy(copy, draft).map(drop),
+        None if state.is_link() => std::os::unix::fs::symlink(OsStr::from_bytes(&content), draft),
+        None => fs::write(draft, content),
+    };
+    let moved = copies::draft_beside(path, state, write).and_then(|(_folder, draft)| fs::rename(draft, path));
+    moved.map_err(|cause| io_refusal("restore", path, &cause))
 }
 
 pub(super) fn bytes(path: &Path) -> &[u8] {

@@ -188,7 +188,9 @@ impl Comparison<'_> {
             return;
         }
         let remark = match class {
-            Class::Protected(Protection::Git) if policy.git_verdicts.has_approved() && path.ends_with("config") => {
+            Class::Protected(Protection::Git)
+                if policy.git_verdicts.may_have_configured() && path.ends_with("config") =>
+            {
                 return;
             }
             Class::Protected(Protection::Lessons) if persons_notes(workspace) == scan.persons_notes => return,
@@ -315,7 +317,7 @@ fn classify(zones: &mut Zones, path: &Path, existed: bool) -> Class {
         Zone::Ignored => Class::Ignored,
         Zone::Owned if zones.is_ignored(path, false, existed) => Class::Ignored,
         Zone::Owned => Class::Owned,
-        Zone::Foreign | Zone::Fenced => Class::Foreign,
+        Zone::Foreign | Zone::Fenced | Zone::Data => Class::Foreign,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod acting;
 mod overtaking;
+mod scratch;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
@@ -123,6 +124,8 @@ pub(super) struct Writing<'a> {
     companions: HashMap<PathBuf, Vec<PathBuf>>,
     /// Those on the list of provisional files.
     listed: HashSet<OsString>,
+    /// Provisional files that earlier commands made.
+    scratch: HashSet<PathBuf>,
     /// A lease is waited for once a command.
     has_waited: bool,
     /// Whether the latest call is git's, putting others' work in place.
@@ -134,13 +137,14 @@ pub(super) struct Writing<'a> {
 
 impl<'a> Writing<'a> {
     pub fn new(session: &'a Session, author: Author) -> Self {
-        let (files, companions, listed, has_waited, carries, made_folders) = Default::default();
+        let (files, companions, listed, scratch, has_waited, carries, made_folders) = Default::default();
         Self {
             session,
             author,
             files,
             companions,
             listed,
+            scratch,
             has_waited,
             carries,
             made_folders,
@@ -375,7 +379,10 @@ impl<'a> Writing<'a> {
             }
         }
         let set_aside = self.move_to_store(&mut set_aside, Kept::SET_ASIDE, report);
+        report.left_tree.extend(set_aside.clone());
         report.set_aside.extend(set_aside);
+        let workspace = self.session.workspace();
+        self.forget_scratch_files(&paths.iter().map(|path| workspace.shown(path.as_ref())).collect::<Vec<_>>(), report);
         let spares = self.move_to_store(&mut spares, Kept::BACKUP, report);
         report.spares.extend(spares);
     }

@@ -93,7 +93,7 @@ impl Writing<'_> {
         self.report_stale(path, report);
     }
 
-    pub(super) fn report_stale(&self, path: &Path, report: &mut Report) {
+    pub fn report_stale(&self, path: &Path, report: &mut Report) {
         let (workspace, relative) = (self.session.workspace(), self.session.workspace().shown(path));
         match workspace.ledger().snapshot(relative) {
             Ok(now) => drop(report.stale.insert(relative.to_owned(), now)),
