@@ -32,6 +32,8 @@ pub enum Error {
     Overtaken,
     #[error("Nothing was changed: {0}")]
     NotSynced(String),
+    #[error("Nothing was pushed: git's pre-push hook refused, in a checkout of the branch alone. It said:\n{0}")]
+    NotPushed(String),
     #[error("Nothing was dropped: {0}")]
     NotDropped(String),
     #[error(transparent)]

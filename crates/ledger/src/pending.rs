@@ -32,6 +32,8 @@ pub struct Pending {
     is_recovered: bool,
     /// When the program began to write over the old content.
     rewritten_since: Option<Instant>,
+    /// The time that the change is recorded with. What is built later may be built from it.
+    began_ms: i64,
 }
 
 impl Pending {
@@ -41,6 +43,11 @@ impl Pending {
 
     pub fn before(&self) -> Option<State> {
         self.before
+    }
+
+    /// For a change that was found only afterwards: it may have been made as early as this.
+    pub fn began_at(&mut self, ms: i64) {
+        self.began_ms = ms;
     }
 
     /// For a change that was found only afterwards: the file was in this state before it.
@@ -192,6 +199,7 @@ impl Ledger {
         let before = self.snapshot(lease.path())?;
         let inode = Inode::at(&self.root, lease.path());
         Ok(Pending {
+            began_ms: bailiwick_store::now_ms(),
             lease,
             author: author.shortened(),
             before,
@@ -221,7 +229,11 @@ impl Ledger {
             let (path, inode, source) = (file.path(), file.inode.clone(), file.source.as_deref());
             Some(Outcome { path, author: &file.author, before: file.before, inode, after: file.after?, source })
         });
-        let records = self.record_outcomes(&outcomes.collect::<Vec<_>>())?;
+        let mut records = self.record_outcomes(&outcomes.collect::<Vec<_>>())?;
+        let began: HashMap<_, _> = pending.iter().map(|file| (file.path(), file.began_ms)).collect();
+        for change in records.iter_mut().filter_map(|record| record.changes.last_mut()) {
+            change.at = began.get(change.path.as_path()).copied().unwrap_or(change.at);
+        }
         self.store.write(|db| {
             records.iter().try_for_each(|record| record.insert(db, &self.root))?;
             pending.iter().try_for_each(|file| file.lease.release(db))

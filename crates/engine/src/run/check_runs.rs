@@ -2,7 +2,8 @@
 
 use bailiwick_ids::IntentId;
 use bailiwick_intent::Intent;
-use bailiwick_store::now_ms;
+use bailiwick_ledger::Selection;
+use bailiwick_store::{Hash, now_ms};
 use rusqlite::params;
 
 use super::views::ViewKind;
@@ -15,7 +16,7 @@ pub(super) struct CheckRun<'a> {
     pub view: ViewKind,
     /// The fingerprint of what it ran on, where that is known.
     pub tree: Option<String>,
-    /// The intent's newest change when it began.
+    /// The [version](work_version) of the intent's work when it began.
     pub change: i64,
     pub passed: bool,
 }
@@ -35,11 +36,14 @@ pub(crate) fn has_passed(workspace: &Workspace, command: &str, tree: &str) -> Re
 pub fn alone(workspace: &Workspace, intent: &Intent) -> Result<Vec<(String, Option<bool>)>, Refusal> {
     let sql = "SELECT passed FROM check_runs WHERE intent = ? AND command = ? AND change = ? AND view <> 'base'
                ORDER BY at DESC LIMIT 1";
-    let change = newest_change(workspace, &intent.id)?;
+    let change = work_version(workspace, &intent.id)?;
     let result = |check: &String| Ok((check.clone(), workspace.column(sql, (&intent.id, check, change))?.pop()));
     intent.checks.iter().map(result).collect()
 }
 
-pub(super) fn newest_change(workspace: &Workspace, intent: &IntentId) -> Result<i64, Refusal> {
-    Ok(workspace.ledger().changes().newest_ids(&[intent.to_owned()])?.pop().map_or(0, |(_, newest)| newest))
+/// Changes with the intent's lines, also where the person corrects them.
+pub(super) fn work_version(workspace: &Workspace, intent: &IntentId) -> Result<i64, Refusal> {
+    let work = workspace.ledger().diff(&Selection { unconfirmed: true, ..Selection::intent(intent) })?;
+    let files: Vec<_> = work.iter().map(|file| (&file.path, file.new)).collect();
+    Ok(Hash::of(format!("{files:?}").as_bytes()).0.first_chunk().map_or(0, |start| i64::from_le_bytes(*start)))
 }

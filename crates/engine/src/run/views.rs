@@ -79,7 +79,7 @@ pub(super) fn run(
     stop: &dyn Fn() -> bool,
 ) -> Result<Ran, Refusal> {
     let (workspace, intent) = (launch.session.workspace(), launch.intent.as_ref().filter(|_| wanted.is_check));
-    let change = intent.map(|intent| check_runs::newest_change(workspace, &intent.id)).transpose()?;
+    let change = intent.map(|intent| check_runs::work_version(workspace, &intent.id)).transpose()?;
     let mut attempts = Attempts { launch, wanted, spec, span, output, stop, fingerprint: None };
     let (finished, summary) = attempts.run()?;
     let is_alone = summary.data.get("view").is_none_or(|view| view != SHARED);

@@ -3,6 +3,8 @@
 use bailiwick_git::{Git, Head};
 use bailiwick_ids::IntentId;
 
+use super::hooks::{self, Hooks};
+use super::settings::Settings;
 use super::{CommitOptions, Committer, cause, interrupted};
 use crate::tables::query;
 use crate::{Error, Ledger, Result, Selection};
@@ -74,15 +76,44 @@ impl Ledger {
 
     /// Puts the commits of `branch` on top of its `start`, less those behind `others` and those that add nothing there.
     pub fn restack(&self, branch: &Branch, others: &[String], hidden: &[&str]) -> Result<()> {
+        let git = Git::new(&self.root);
+        let lies_there = branch
+            .start
+            .as_ref()
+            .zip(git.tip_of(&branch.name))
+            .is_some_and(|(start, tip)| git.is_ancestor(start, &tip));
+        if lies_there { Ok(()) } else { self.transplant(branch, others, hidden) }
+    }
+
+    /// As [`Ledger::restack`], also where it lies on its `start` already.
+    pub fn transplant(&self, branch: &Branch, others: &[String], hidden: &[&str]) -> Result<()> {
         let options = CommitOptions { hidden, branch: Some(branch), ..CommitOptions::default() };
         let moved = self.as_committer(&Selection::default(), &options, |committer| {
             let Some((tip, start)) = committer.head.commit.as_ref().zip(branch.start.as_ref()) else { return Ok(()) };
-            if !committer.is_elsewhere || committer.real.is_ancestor(start, tip) {
+            if !committer.is_elsewhere {
                 return Ok(());
             }
             committer.land_elsewhere(&committer.head, &committer.replay(tip, others, start)?.0, "restack")
         });
         moved.map_err(|error| Error::NotCommitted(cause(error)))
+    }
+
+    /// Runs git's `pre-push` hook on the tree of the branch, in a view. The hook gets `arguments` and `input`.
+    pub fn before_push(
+        &self,
+        intent: &IntentId,
+        options: &CommitOptions,
+        arguments: &[&str],
+        input: &str,
+    ) -> Result<()> {
+        self.as_committer(&Selection::intent(intent), options, |committer| {
+            let (real, settings) = (&committer.real, Settings::of(&committer.real)?);
+            let Some(tip) = committer.head.commit.as_ref().filter(|_| hooks::exists(real, &settings, "pre-push"))
+            else {
+                return Ok(());
+            };
+            Hooks::new(committer, &real.of_commit(tip, "%T")?, &settings)?.before_push(arguments, input)
+        })
     }
 
     /// Whether what `tip` adds to the commit `into` conflicts with what that has gained since.
@@ -92,10 +123,32 @@ impl Ledger {
         Ok(super::replay::changes_onto(&git, &fork, tip, into)?.is_err())
     }
 
-    /// Whether the commit `into` holds all that `tip` adds to it, be it squashed or picked.
+    /// Whether the commit `into` has taken in all that `tip` adds to it, be it squashed or picked, and whatever has become
+    /// of those lines since.
     pub fn is_merged(&self, tip: &str, into: &str) -> Result<bool> {
+        const MOST_TRIES: usize = 10;
         let git = Git::new(bailiwick_git::top(&self.root));
         let Some(fork) = git.merge_base(tip, into) else { return Ok(false) };
-        Ok(fork == tip || super::replay::changes_onto(&git, &fork, tip, into)?.is_ok_and(|changes| changes.is_empty()))
+        let holds = |commit: &str| {
+            Ok::<_, Error>(super::replay::changes_onto(&git, &fork, tip, commit)?.is_ok_and(|it| it.is_empty()))
+        };
+        if fork == tip || holds(into)? {
+            return Ok(true);
+        }
+        let mut untouched = git.difference(&["diff-tree", &fork, tip])?;
+        let files: Vec<_> = untouched.keys().take(100).map(|path| path.clone().into_os_string()).collect();
+        let (range, files) = (format!("{fork}..{into}"), files.iter().map(AsRef::as_ref).collect::<Vec<_>>());
+        let listed =
+            git.run_on(&["--literal-pathspecs", "rev-list", "--reverse", "--first-parent", &range, "--"], &files, b"")?;
+        // Only a commit by which each of its files has been changed can be the one.
+        let mut tries = 0..MOST_TRIES;
+        for commit in String::from_utf8_lossy(&listed).lines().take(10 * MOST_TRIES) {
+            let changed = git.difference(&["diff-tree", &fork, commit])?;
+            untouched.retain(|path, _| !changed.contains_key(path));
+            if untouched.is_empty() && tries.next().is_some() && holds(commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -53,7 +53,7 @@ impl<'a> HookTree<'a> {
             let [live, here] = [&real.dir, view.tree()].map(|top| fs::read(top.join(&settings.hooks).join(name)).ok());
             live == here
         };
-        let is_there = settings.hooks.is_relative() && COMMIT_HOOKS.iter().all(is_same);
+        let is_there = settings.hooks.is_relative() && COMMIT_HOOKS.iter().chain(&["pre-push"]).all(is_same);
         let hooks = if is_there { settings.hooks.clone() } else { view.way_to(&real.dir.join(&settings.hooks)) };
         let git = real.scratch(&folder, view.tree());
         let mut made = Self { real, real_dir, git, hooks, first_refs: BTreeMap::new(), view };

@@ -15,6 +15,7 @@ use super::{Committer, interrupted};
 use crate::{Contents, Error, Purpose, Result, ViewOptions};
 
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
+const PUSH_INPUT: &str = ".git/PUSHED_REFS";
 const NAMED_FILES: usize = 10;
 const POLL: Duration = Duration::from_micros(500);
 
@@ -93,6 +94,12 @@ impl<'a> Hooks<'a> {
         if passed { Ok((fs::read(&file).map_err(Error::at(&file))?, self.staged()?)) } else { Err(self.refusal()) }
     }
 
+    pub fn before_push(self, arguments: &[&str], input: &str) -> Result<()> {
+        let file = self.tree.git.dir.join(PUSH_INPUT);
+        fs::write(&self.output, "").and_then(|()| fs::write(&file, input)).map_err(Error::at(&file))?;
+        if self.run("pre-push", arguments)? { Ok(()) } else { Err(Error::NotPushed(self.printed())) }
+    }
+
     fn staged(&self) -> Result<Difference> {
         if self.tree.is_index_untouched() {
             return Ok(Difference::new());
@@ -144,9 +151,11 @@ impl<'a> Hooks<'a> {
         let (top, file) = (&self.tree.git.dir, self.tree.hooks.join(name));
         let mut hook = self.committer.real.program("sh");
         // Through a shell, as git too takes a file without `#!` for a script.
-        hook.args(["-c", r#"exec "$0" "$@""#]);
+        let input = if name == "pre-push" { format!("9<&0 <{PUSH_INPUT}") } else { String::new() };
+        hook.args(["-c", &format!(r#"exec "$0" "$@" {input}"#)]);
         if self.settings.names_hook(name) {
-            hook.args(["git", "hook", "run", "--ignore-missing", name, "--"]);
+            hook.args(["git", "hook", "run", "--ignore-missing"]);
+            hook.args((name == "pre-push").then(|| format!("--to-stdin={PUSH_INPUT}"))).args([name, "--"]);
         } else if is_program(&top.join(&file)) {
             hook.arg(Path::new(if file.parent() == Some("".as_ref()) { "." } else { "" }).join(file));
         } else {
@@ -190,7 +199,7 @@ impl<'a> Hooks<'a> {
     }
 }
 
-fn exists(real: &Git, settings: &Settings, hook: &str) -> bool {
+pub(super) fn exists(real: &Git, settings: &Settings, hook: &str) -> bool {
     settings.names_hook(hook) || is_program(&real.dir.join(&settings.hooks).join(hook))
 }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Difference, Git, path_list};
 use bailiwick_ids::IntentId;
+use bailiwick_store::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::index::Intended;
@@ -123,9 +124,20 @@ impl Committer<'_> {
         let changed = Git::reader(&self.real.dir).status()?.changed;
         let sparse = self.outside_the_checkout(&difference, &changed)?;
         let (mut steps, mut renames, mut conflicts) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let (merged, mut displaced) = (self.merged_work(head, &target, &difference)?, Vec::new());
-        for file in self.arrivals(head, &target, &difference, &sparse)? {
+        let (merged, mut displaced) = (self.merged_work(head, &target)?, Vec::new());
+        // The upstream may have taken work in and reverted it, which leaves no difference.
+        let (mut due, in_head) =
+            (difference.clone(), git::Tree::read(&self.real, Some(head), merged.keys())?.entries(merged.keys()));
+        for path in merged.keys() {
+            due.entry(path.clone()).or_insert_with(|| [0, 1].map(|_| in_head.get(path).cloned()));
+        }
+        for mut file in self.arrivals(head, &target, &due, &sparse)? {
             let (ours, count) = (self.ledger.snapshot(&file.from)?, conflicts.len());
+            // A file that no filter was run on, such as a pointer of Git LFS, is as untouched as one in its usual form.
+            let as_stored = || Some(Hash::of(&self.real.blob(git::object(due.get(&file.from)?[0].as_ref()?)).ok()?));
+            if ours != file.base && !changed.contains_key(&file.from) && ours.map(|ours| ours.hash) == as_stored() {
+                file.base = ours;
+            }
             let new = self.merge_file(&file, ours, merged.get(&file.committed), on_conflict, &mut conflicts)?;
             displaced.extend(ours.filter(|_| conflicts.len() > count).map(|ours| (file.from.clone(), ours)));
             let mut set = |path: &PathBuf, new: Option<State>| {
@@ -239,8 +251,9 @@ impl Committer<'_> {
 
     /// For each file, how HEAD would have it with the commits of intents' branches that `target` has taken in. The checkout
     /// grew from that, and so does the upstream, whatever either has made of those lines since.
-    fn merged_work(&self, head: &str, target: &str, difference: &Difference) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
-        let (git, mut merged) = (&self.real, BTreeMap::<PathBuf, Vec<u8>>::new());
+    /// `None` stands for a deleted file.
+    fn merged_work(&self, head: &str, target: &str) -> Result<BTreeMap<PathBuf, Option<Vec<u8>>>> {
+        let (git, mut merged) = (&self.real, BTreeMap::<PathBuf, Option<Vec<u8>>>::new());
         let messages = git.text(&["log", "--format=%B", &format!("{head}..{target}")])?;
         let text = |entry: &Option<String>| entry.as_ref().map_or(Ok(Vec::new()), |entry| git.blob(git::object(entry)));
         let distance = |one: &[u8], other: &[u8]| {
@@ -254,33 +267,56 @@ impl Committer<'_> {
                 continue;
             };
             let is_named = message::names_all(messages.as_bytes(), &[&intent]);
+            // A reviewer may have added commits to the pushed branch.
+            let pushed = git.text(&[
+                "for-each-ref",
+                "--format=%(objectname)",
+                "--contains",
+                &tip,
+                &format!("refs/remotes/*/{branch}"),
+            ])?;
+            let has = |into: &str| {
+                [&*tip].into_iter().chain(pushed.lines()).any(|it| self.ledger.is_merged(it, into).unwrap_or(false))
+            };
+            let is_whole = has(target);
+            if fork == tip || is_whole && has(head) {
+                continue;
+            }
             let commits =
                 git.text(&["rev-list", "--reverse", "--first-parent", "--parents", &format!("{fork}..{tip}")])?;
             // A merge into the branch brings the upstream's work, which the checkout did not grow from.
             for (commit, _) in
                 commits.lines().map_while(|line| line.split_once(' ').filter(|(_, parents)| !parents.contains(' ')))
             {
-                for (path, [old, new]) in git.difference(&["diff-tree", &fork, commit])? {
-                    let Some([base, theirs]) = difference.get(&path).filter(|both| both[1].is_some() && new.is_some())
-                    else {
+                let changes = git.difference(&["diff-tree", &fork, commit])?;
+                let entries =
+                    |commit| git::Tree::read(git, Some(commit), changes.keys()).map(|it| it.entries(changes.keys()));
+                let (in_head, in_target) = (entries(head)?, entries(target)?);
+                for (path, [old, new]) in changes.clone() {
+                    let [base, theirs] = &[&in_head, &in_target].map(|entries| entries.get(&path).cloned());
+                    if is_whole && new.is_none() {
+                        merged.insert(path, None);
                         continue;
-                    };
+                    } else if !is_whole && (base == theirs || theirs.is_none() || new.is_none()) {
+                        continue;
+                    }
                     let (Ok(old), Ok(new), Ok(base), Ok(theirs)) = (text(&old), text(&new), text(base), text(theirs))
                     else {
                         continue;
                     };
-                    let so_far = merged.get(&path).unwrap_or(&base);
+                    let so_far = merged.get(&path).and_then(Option::as_ref).unwrap_or(&base);
                     let Some(candidate) = merge::texts(&old, so_far, &new).or_else(|| merge::texts(&old, &base, &new))
                     else {
                         continue;
                     };
                     // Without its name in a message, only the whole of it counts as merged.
                     let is_taken = match is_named {
+                        _ if is_whole => true,
                         true => distance(&candidate, &theirs) <= distance(so_far, &theirs),
                         false => merge::texts(so_far, &theirs, &candidate).as_ref() == Some(&theirs),
                     };
                     if is_taken {
-                        merged.insert(path, candidate);
+                        merged.insert(path, Some(candidate));
                     }
                 }
             }
@@ -293,13 +329,17 @@ impl Committer<'_> {
         &self,
         file: &Arrival,
         ours: Option<State>,
-        merged: Option<&Vec<u8>>,
+        merged: Option<&Option<Vec<u8>>>,
         on_conflict: OnSyncConflict,
         conflicts: &mut Vec<SyncConflict>,
     ) -> Result<Option<State>> {
         let (ledger, mut base) = (self.ledger, file.base);
         let is_untouched = ours.map(|ours| ours.hash) == base.map(|base| base.hash);
-        if let Some((text, theirs)) = merged.zip(file.theirs).filter(|_| !is_untouched) {
+        if merged == Some(&None) && ours.is_none() {
+            base = None;
+        } else if let Some((text, theirs)) =
+            merged.and_then(Option::as_ref).zip(file.theirs.or(ours)).filter(|_| !is_untouched)
+        {
             // Filters turn it into the form that the checkout has.
             let object = merge::store(&self.real, "100644", text)?;
             let path = [OsString::from("--path="), file.to.clone().into()].join("".as_ref());

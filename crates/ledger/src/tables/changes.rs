@@ -113,6 +113,13 @@ impl Changes<'_> {
         self.rows("file IN (SELECT id FROM files WHERE path = ?) ORDER BY id DESC LIMIT 1000", [bytes(path)]).map(bare)
     }
 
+    /// The newest change to each file at or below `place`.
+    pub(crate) fn newest_below(self, place: &Path) -> Result<Vec<Change>> {
+        let clause = "id IN (SELECT newest FROM files WHERE path = ? OR path > ? AND path < ?)";
+        let place = bytes(place).strip_suffix(b"/").unwrap_or(bytes(place));
+        self.rows(clause, (place, [place, b"/"].concat(), [place, b"0"].concat())).map(bare)
+    }
+
     pub fn exist(self, intent: &IntentId) -> Result<bool> {
         Ok(!self.recent(intent, 1)?.is_empty())
     }

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use bailiwick_git::{self as git, Status, path_list};
 
+use super::left_out::lines_of;
 use super::pool::{Held, Stamp, remove};
 use super::tracked::Tracked;
 use super::{Contents, View, ViewOptions, lending};
@@ -70,8 +71,15 @@ impl View<'_> {
         };
         let due: Vec<_> = due.into_iter().map(source).collect();
         let is_same = due.iter().all(|(_, held)| *held == Held::Folder) && self.slot.state.held == wanted;
+        let is_own_version = |(path, held): &&(PathBuf, Held)| {
+            matches!(held, Held::Saved(_) | Held::Object(_) | Held::Absent) && !self.ledger.is_record(path)
+        };
+        let replacing = due.iter().filter(|_| !self.slot.state.outputs.is_empty()).filter(is_own_version);
+        let before: Vec<_> = replacing.map(|(path, _)| (path.clone(), fs::read(self.tree().join(path)).ok())).collect();
         let (changed, unsure) = self.put_all(due, began)?;
-        if self.slot.new_purpose.is_some() && changed.iter().any(|path| !self.ledger.is_record(path)) {
+        if self.slot.new_purpose.is_some() && changed.iter().any(|path| !self.ledger.is_record(path))
+            || before.iter().any(|(path, old)| self.has_lost_work(path, old.as_deref().unwrap_or_default()))
+        {
             self.drop_outputs()?;
         }
         self.changed.extend_from_slice(&changed);
@@ -85,6 +93,13 @@ impl View<'_> {
         }
         (self.slot.state.index, self.slot.state.filled_at) = (index, self.slot.file_time()?);
         self.slot.save()
+    }
+
+    /// Whether the file, which held `old`, has just lost a change that the checkout still has.
+    fn has_lost_work(&self, path: &Path, old: &[u8]) -> bool {
+        let [new, live] = [self.tree(), self.checkout()].map(|top| fs::read(top.join(path)).unwrap_or_default());
+        let [old, new, live] = [old, &new, &live].map(lines_of);
+        old.difference(&new).any(|line| live.contains(line)) || new.difference(&old).any(|line| !live.contains(line))
     }
 
     /// All that is more than a tracked, unchanged file.
@@ -169,7 +184,9 @@ impl View<'_> {
             let git = git::Git::new(self.checkout()).with_index(&folder.join("index"));
             git.set_entries(entries.iter().map(|(path, entry)| (path, Some(entry.clone()))), 0)?;
             let prefix = ["--prefix=".as_ref(), made.path().join("").as_os_str()].join("".as_ref());
-            git.run_on(&["checkout-index", "--force", "-z", "--stdin"], &[&prefix], &path_list(entries.keys()))?;
+            // Git LFS then uses what it has, and downloads nothing.
+            let check_out = ["-c", "lfs.fetchexclude=*", "checkout-index", "--force", "-z", "--stdin"];
+            git.run_on(&check_out, &[&prefix], &path_list(entries.keys()))?;
         }
         Ok(made)
     }

@@ -23,7 +23,8 @@ impl Ledger {
         let git = self.checkout_git()?;
         let (status, tracked) = (self.sorted_out(git.status()?), Tracked::list(&git)?);
         let overlooked = tracked.unwatched().into_iter().filter(|path| git.dir.join(path).is_file());
-        self.fingerprint(&git.dir, &tracked, status.changed.into_keys().chain(overlooked).collect())
+        let ignored = self.ignored_sources(&status.ignored)?;
+        self.fingerprint(&git.dir, &tracked, status.changed.into_keys().chain(overlooked).chain(ignored).collect())
     }
 
     /// Whether the checkout's files are these objects, or absent where that is wanted.
@@ -76,8 +77,15 @@ fn spelt(shares: impl Iterator<Item = u128>) -> String {
 
 impl View<'_> {
     pub fn fingerprint(&self) -> Result<String> {
-        let is_source = |(_, held): &(&PathBuf, &Held)| !matches!(held, Held::Ignored(_) | Held::Link | Held::Folder);
-        let changed = self.slot.state.held.iter().filter(is_source).map(|(path, _)| path.clone()).collect();
+        let (mut changed, mut ignored) = (Vec::new(), Vec::new());
+        for (path, held) in &self.slot.state.held {
+            match held {
+                Held::Ignored(_) => ignored.push(path),
+                Held::Link | Held::Folder => {}
+                _ => changed.push(path.clone()),
+            }
+        }
+        changed.extend(self.ledger.ignored_sources(ignored)?);
         self.ledger.fingerprint(self.tree(), &self.slot.tracked(), changed)
     }
 }

@@ -1,6 +1,6 @@
 //! What a view gets of the files that git ignores.
 //!
-//! Installed packages and settings are lent. A cache is never shared. Anything else is copied if it is older than the work
+//! Installed packages are lent, and settings copied. A cache is never shared. Anything else is copied if it is older than the work
 //! which the view leaves out, since it cannot then have been built from that.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,13 +29,15 @@ pub(super) fn ignored(view: &View, status: &Status, lend: &[PathBuf]) -> (BTreeM
             let Some(path) = left.pop() else { break };
             let whole = view.checkout().join(&path);
             let Ok(about) = whole.symlink_metadata() else { continue };
-            if lend.contains(&path) || is_packages(&whole) || about.is_file() && path == *top && is_settings(&path) {
+            if lend.contains(&path) || is_packages(&whole) || about.is_file() && path == *top && is_secret(&path) {
                 held.insert(path, if about.is_dir() { Held::Folder } else { Held::Link });
+            } else if about.is_file() && path == *top && is_settings(&path) && about.len() <= LARGEST_COPY {
+                held.insert(path, Held::Ignored((&about).into()));
             } else if view.slot.state.outputs.contains(&path) || view.ledger.is_record(&path) {
             } else if about.is_dir() {
                 let entries = (!is_cache(&whole)).then(|| fs::read_dir(whole).ok()).flatten();
                 left.extend(entries.into_iter().flatten().flatten().map(|entry| path.join(entry.file_name())));
-            } else if view.without.since.is_some_and(|since| Stamp::from(&about).changed_ms() >= since) {
+            } else if view.without.may_have_built(&whole, Stamp::from(&about)) {
                 is_whole = false;
             } else if about.is_file() || about.is_symlink() {
                 found
@@ -59,14 +61,21 @@ fn is_cache(folder: &Path) -> bool {
     folder.file_name().is_some_and(is_named) || folder.join(CACHE_TAG).exists()
 }
 
-fn is_settings(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let words: Vec<_> = name.split(['.', '_', '-']).collect();
-    let is_made =
-        ["cache", "tsbuildinfo", "coverage", ".o", ".d", ".pyc", ".class", ".log"].iter().any(|it| name.ends_with(it));
+fn is_secret(file: &Path) -> bool {
     credentials::access(file).is_some()
-        || !is_made
-            && (name.starts_with('.') || ["local", "settings", "secrets"].iter().any(|word| words.contains(word)))
+}
+
+/// Going by its name, a file that people write and no build does.
+pub(super) fn is_settings(file: &Path) -> bool {
+    const ENDINGS: &str = "cfg conf env ini json php properties py rb toml xml yaml yml";
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let has = |wanted: &[&str]| name.split(['.', '_', '-']).any(|word| wanted.contains(&word));
+    let ending = file.extension().unwrap_or_default();
+    let is_plain = ending.is_empty() && !name.ends_with("cache") && name != ".coverage"
+        || ENDINGS.split(' ').any(|it| ending == it);
+    is_secret(file)
+        || name.contains(".local")
+        || is_plain && (name.starts_with('.') || has(&["local", "settings", "secrets"]))
 }
 
 /// The outermost folder above `path` that is well known to hold no sources. `target` is also a natural name for some.

@@ -5,6 +5,7 @@
 
 mod filling;
 mod fingerprint;
+mod left_out;
 mod lending;
 mod pool;
 mod tracked;
@@ -92,10 +93,14 @@ impl Ledger {
         let mut replaced = without.versions();
         if let Some(from_index) = from_index {
             replaced = from_tree(&status, from_index);
+            let unshipped = self.ignored_sources(&status.ignored)?.into_iter();
+            let unshipped = unshipped.filter(|path| !options.lend.iter().any(|lent| path.starts_with(lent)));
+            replaced.extend(unshipped.map(|path| (path, Held::Absent)));
             if !options.is_forced && self.has_objects(&git, &replaced)? {
                 return Ok(None);
             }
             without.since = self.first_change_among(replaced.keys())?;
+            without.undated = self.persons_lines(&git, &replaced, &status);
         } else if replaced.is_empty() && !options.is_forced {
             return Ok(None);
         }
@@ -158,18 +163,6 @@ impl Ledger {
     fn is_record(&self, path: &Path) -> bool {
         let whole = git::top(&self.root).join(path);
         whole.starts_with(&self.records_dir) || whole == self.root.join(LESSONS)
-    }
-
-    /// When the first uncommitted change to any of `paths` was made, as far as can be told.
-    fn first_change_among<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<Option<i64>> {
-        let (top, head, mut times) = (git::top(&self.root), git::Head::of(&self.root), Vec::new());
-        for path in paths.filter(|path| !self.is_record(path)) {
-            times.extend(Stamp::of(&top.join(path)).map(Stamp::changed_ms));
-            if let Ok(path) = path.strip_prefix(git::prefix(&self.root)) {
-                times.extend(self.changes().first_edit_on(path, head.commit.as_deref())?);
-            }
-        }
-        Ok(times.into_iter().min())
     }
 }
 

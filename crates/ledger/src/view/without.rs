@@ -1,17 +1,21 @@
 //! The checkout's files as they would be without some intents' uncommitted changes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Head};
 use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 
-use super::pool::Held;
+use super::pool::{Held, Stamp};
 use crate::commit::Work;
 use crate::survey::{History, Survey};
 use crate::tables::{leases, marks};
 use crate::{Author, Kind, Ledger, Result, Selection, State};
+
+/// The clock that stamps files runs this late at most.
+const CLOCK_LAG_MS: i64 = 10;
+pub(super) const SEARCHED_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Without {
@@ -21,6 +25,8 @@ pub struct Without {
     pub needed: BTreeSet<IntentId>,
     /// When the first of the changes was made.
     pub(super) since: Option<i64>,
+    /// Lines of the person's that are left out. Nobody saw when those were first saved.
+    pub(super) undated: Vec<Vec<u8>>,
     /// From the top of the repository.
     files: BTreeMap<PathBuf, Option<State>>,
 }
@@ -28,6 +34,14 @@ pub struct Without {
 impl Without {
     pub(super) fn versions(&self) -> BTreeMap<PathBuf, Held> {
         self.files.iter().map(|(path, state)| (path.clone(), state.map_or(Held::Absent, Held::Saved))).collect()
+    }
+
+    /// Whether the ignored `file` may have been built from what is left out.
+    pub(super) fn may_have_built(&self, file: &Path, stamp: Stamp) -> bool {
+        let quotes = |text: Vec<u8>| self.undated.iter().any(|line| memchr::memmem::find(&text, line).is_some());
+        let is_searched = || !self.undated.is_empty() && file.metadata().is_ok_and(|it| it.len() <= SEARCHED_BYTES);
+        self.since.is_some_and(|since| stamp.changed_ms() >= since - CLOCK_LAG_MS)
+            || is_searched() && std::fs::read(file).is_ok_and(quotes)
     }
 
     fn note(&mut self, intent: &IntentId, path: PathBuf, at: i64) {

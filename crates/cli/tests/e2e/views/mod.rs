@@ -3,6 +3,7 @@
 mod branches;
 mod checked_commits;
 mod comments;
+mod ignored_files;
 mod projects;
 mod pull_requests;
 mod syncing;

@@ -218,3 +218,25 @@ fn a_branch_is_pushed_to_a_fork_and_also_without_gh() {
     without(&["GH_REPO"]).says("no GitHub host");
     repo.agent("A").call("pr", json!({"intent": "A"})).fails("rejected");
 }
+
+#[test]
+fn a_push_holds_no_unpushed_commit_and_its_hook_sees_the_branch_alone() {
+    let forge = Forge::of(shared(&[]));
+    let (repo, seen) = (&forge.repo, forge.repo.root.with_file_name("seen"));
+    repo.sh("echo private >> g; git commit -qam unpushed");
+    repo.write(
+        ".git/hooks/pre-push",
+        format!("#!/bin/sh\n(echo $1; cut -d' ' -f3; cat f g) > {seen:?}; ! grep fault f\n"),
+    );
+    repo.sh("chmod +x .git/hooks/pre-push");
+    repo.changes("A", "f", "two", "by-A");
+    repo.changes("B", "f", "five", "fault");
+    repo.bailiwick(&["commit", "A", "--branch", "a"]).succeeds();
+
+    forge.bailiwick(&["pr", "A"]).succeeds();
+
+    assert_eq!(forge.remote("log --format=%s a"), "A start");
+    assert_eq!(words(&repo.read("../seen")), "origin refs/heads/a one by-A three four five six g");
+    forge.bailiwick(&["pr", "B"]).exits(1).says("pre-push hook refused").says("fault");
+    assert_eq!(forge.remote("branch"), "a * main");
+}

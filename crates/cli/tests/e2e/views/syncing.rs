@@ -141,3 +141,33 @@ fn a_kill_leaves_the_checkout_as_before_or_as_after() {
 fn with_no_upstream_it_says_how_to_set_one() {
     shared(&[]).bailiwick(&["sync"]).exits(1).says("--set-upstream-to");
 }
+
+#[test]
+fn merged_work_follows_whatever_the_upstream_has_made_of_it_since() {
+    for (later, expected) in [
+        ("sed -i s/by-A/better/ f", "one better three four five mine new"),
+        ("git revert -n HEAD", "one two three four five mine g"),
+    ] {
+        let repo = following();
+        repo.agent("A").runs("sed -i s/two/by-A/ f; echo new > new; rm g").succeeds();
+        repo.sh("sed -i s/six/mine/ f");
+        repo.bailiwick(&["commit", "A", "--branch", "a"]).succeeds();
+        repo.sh("git push -q origin a");
+        repo.upstream("git merge -q --squash a");
+        repo.upstream(later);
+
+        repo.bailiwick(&["sync"]).succeeds().says("Merged: A.");
+
+        assert_eq!(words(&repo.sh("cat f g new; true")), expected);
+        assert_eq!(words(&repo.sh("git status -s f g new")), "M f");
+    }
+}
+
+#[test]
+fn a_file_that_no_filter_was_run_on_is_no_edit() {
+    let repo = following();
+    repo.sh("echo 'g filter=loud' > .git/info/attributes; git config filter.loud.smudge 'tr a-z A-Z'; git config filter.loud.clean 'tr A-Z a-z'");
+    repo.upstream("echo theirs > g");
+    repo.bailiwick(&["sync"]).succeeds();
+    assert_eq!(repo.read("g"), "THEIRS\n");
+}

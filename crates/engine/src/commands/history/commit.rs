@@ -168,10 +168,13 @@ impl Commit {
         if message.lines().any(|line| line.trim() == format!("Intent: {intent}")) {
             return Ok(message);
         }
+        let own = call.workspace.ledger().branch_of(intent)?.filter(|own| Some(own) != self.branch.as_ref());
         let (place, intent) =
             (text::one_line(self.branch.as_deref().unwrap_or("HEAD"), 200), text::one_line(intent, 80));
         let what = format!("Nothing was committed: the last commit of {place} is not one of {intent}.");
-        Err(Refusal::error(what, "Commit without amending.").without_lesson())
+        let next =
+            own.map_or("Commit without amending.".into(), |it| format!("Its own branch is {it}: name that too."));
+        Err(Refusal::error(what, next).without_lesson())
     }
 
     fn options<'a>(&'a self, request: &'a Request, stop: &'a dyn Fn() -> bool) -> CommitOptions<'a> {
@@ -326,7 +329,7 @@ fn shown(call: &Call, printed: &str) -> String {
     text::clip_middle(&call.workspace.redactor().redact(printed), budget)
 }
 
-fn refusal(call: &Call, error: &bailiwick_ledger::Error) -> Refusal {
+pub(super) fn refusal(call: &Call, error: &bailiwick_ledger::Error) -> Refusal {
     let refusal = Refusal::plain(Code::ToolError, shown(call, &error.to_string()));
     if call.session.is_interrupted() { refusal.without_lesson() } else { refusal }
 }

@@ -90,6 +90,9 @@ impl CommitChecks<'_> {
             None if tried == sets.len() => format!("It also fails with {}. Fix the cause.", describe(&left_out)),
             None => format!("The commit leaves out {}, which may be the cause.", describe(&left_out)),
         };
+        let ignored = text::some_of(plan.left_out.iter().map(|path| name(path)), NAMED_FILES, ", ");
+        let next =
+            if ignored.is_empty() { next } else { format!("No commit has {ignored}, which git ignores. {next}") };
         let skip = if self.call.caller == Caller::Person { " --no-check skips the checks." } else { "" };
         let what = format!(
             "Nothing was committed: the check `{}` fails on the commit's own tree.",

@@ -11,7 +11,7 @@ use crate::commands::prelude::*;
 use crate::features::forge::pull_requests::{self, Shipped};
 use crate::features::forge::remotes::Remotes;
 use crate::run::check_runs;
-use crate::run::views::ViewKind;
+use crate::run::views::{self, ViewKind};
 
 pub(super) struct PrBranch<'a> {
     call: &'a Call<'a>,
@@ -81,6 +81,9 @@ impl<'a> PrBranch<'a> {
         }
         let stacking = Stacking::of(self.call.workspace, id, &branch, Some(self.start.clone()), &[])?;
         let (base, below) = self.base(&stacking, report)?;
+        if below.is_none() && self.theirs.is_none() {
+            self.leave_out_unpushed()?;
+        }
         self.commit(&stacking, no_check, report)?;
         let Some(commit) = git.tip_of(&branch).filter(|tip| !git.is_ancestor(tip, &self.target)) else {
             let what = format!("{id} has no changes that {trunk} lacks, so nothing was pushed.");
@@ -100,6 +103,7 @@ impl<'a> PrBranch<'a> {
         }
         let mut remarks = String::new();
         if self.theirs.as_ref() != Some(&commit) {
+            self.run_hook(&commit)?;
             remarks = self.remotes.send(&commit, &branch, lease)?;
             let forced = if lease.is_some() { ", in place of what was pushed before" } else { "" };
             *report += &format!("Pushed {branch} to {}{forced}.\n", self.remotes.push);
@@ -111,6 +115,39 @@ impl<'a> PrBranch<'a> {
         self.record.pushed.clone_from(&commit);
         pull_requests::save(self.call.workspace, &self.record)?;
         Ok(Some(Pushed { commit, base, below, checks, remarks }))
+    }
+
+    /// A branch that `commit` began lies on HEAD, which may have commits that the person has not published.
+    fn leave_out_unpushed(&self) -> Result<(), Refusal> {
+        let (git, name) = (&self.remotes.git, self.record.branch.clone());
+        let fork = git.tip_of(&name).and_then(|tip| git.merge_base(&tip, "HEAD"));
+        let Some(fork) = fork.filter(|fork| !git.is_ancestor(fork, &self.target)) else { return Ok(()) };
+        let branch = Branch { name, start: Some(self.start.clone()) };
+        self.call.workspace.ledger().transplant(&branch, &[fork], providers::keys()).map_err(|_| {
+            let what =
+                format!("Nothing was pushed: {} builds on commits that {} lacks.", branch.name, self.record.trunk);
+            Refusal::error(what, "Push those first.")
+        })
+    }
+
+    fn run_hook(&self, commit: &str) -> Result<(), Refusal> {
+        let (workspace, remote) = (self.call.workspace, &self.remotes.push);
+        let url = self.remotes.git.text(&["remote", "get-url", "--push", remote]).unwrap_or_else(|_| remote.clone());
+        // Git gives the hook no other folder to start from than the checkout.
+        let url = workspace.root().join(&url).canonicalize().map_or(url, |folder| folder.display().to_string());
+        let (branch, lend) = (Branch { name: self.record.branch.clone(), start: None }, views::lent(workspace));
+        let theirs = self.theirs.clone().unwrap_or_else(|| "0".repeat(commit.len()));
+        let input = format!("refs/heads/{0} {commit} refs/heads/{0} {theirs}\n", branch.name);
+        let stop = || self.call.session.is_interrupted();
+        let options = CommitOptions {
+            hidden: providers::keys(),
+            branch: Some(&branch),
+            lend: &lend,
+            stop: &stop,
+            ..CommitOptions::default()
+        };
+        let ran = workspace.ledger().before_push(&self.intent.id, &options, &[remote, &url], &input);
+        ran.map_err(|error| commit::refusal(self.call, &error))
     }
 
     /// What others have added to the remote's branch goes into the local one, and into the checkout as the intent's work.

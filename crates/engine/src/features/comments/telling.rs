@@ -80,7 +80,10 @@ impl<'a> Reader<'a> {
         let (from, words) = match comment.origin {
             Origin::Forge | Origin::Approval => (
                 format!("{} on the pull request", text::inert(&comment.author, 100)),
-                format!("{OUTSIDE}\n{}", outside_text::present(self.session, &text::without_tags(&comment.text))),
+                format!(
+                    "{OUTSIDE}\n{}",
+                    outside_text::present(self.session, &comment.text.replace("</review", "&lt;/review"))
+                ),
             ),
             Origin::Person => ("the person".to_owned(), comment.text.clone()),
             Origin::Sync | Origin::Drop => ("bailiwick".to_owned(), comment.text.clone()),

@@ -58,11 +58,12 @@ impl Remotes {
         Ok(tip.map(str::to_owned))
     }
 
-    /// Forces only over the commit `lease`. Gives what the remote said.
+    /// Forces only over the commit `lease`. Gives what the remote said. The caller runs the hook.
     pub fn send(&self, commit: &str, branch: &str, lease: Option<&str>) -> Result<String, Refusal> {
         let lease = lease.map(|lease| format!("--force-with-lease=refs/heads/{branch}:{lease}"));
         let target = format!("{commit}:refs/heads/{branch}");
-        let args: Vec<_> = ["push"].into_iter().chain(lease.as_deref()).chain(["--", &self.push, &target]).collect();
+        let args: Vec<_> =
+            ["push", "--no-verify"].into_iter().chain(lease.as_deref()).chain(["--", &self.push, &target]).collect();
         let output = self.git.output(&args, &[], b"").map_err(bailiwick_ledger::Error::from)?;
         let said = text::printable(&bailiwick_git::Error::new("push", &output).output);
         if !output.status.success() {

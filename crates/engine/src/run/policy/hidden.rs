@@ -9,6 +9,7 @@ use bailiwick_guard::{Fence, Spec, is_removed};
 use bailiwick_known::{credentials, providers};
 
 use super::limits::line_to_add;
+use super::zones::is_in_home;
 use crate::base::shell_words;
 use crate::workspace::Workspace;
 
@@ -86,7 +87,9 @@ impl Wishes {
                 || failed && below_home.is_some_and(|name| asked.contains(&name) || output.contains(&name))
         };
         let mut advice = Vec::new();
-        for path in fence.hidden().iter().filter(is_wanted).collect::<BTreeSet<_>>() {
+        for path in
+            fence.hidden().iter().filter(|path| !is_in_home(workspace, path)).filter(is_wanted).collect::<BTreeSet<_>>()
+        {
             let other_way =
                 if path.ends_with("gh") { " `gh` works where the command line itself names it." } else { "" };
             let path = path.to_string_lossy();

@@ -61,7 +61,7 @@ impl<'a> ViewUse<'a> {
             }
         }
         if let Some(git) = git {
-            fence.reveal(&git.common).allow(git.common.join("objects"));
+            fence.reveal(&git.common).allow(git.common.join("objects")).allow(git.common.join("lfs"));
         }
     }
 
@@ -70,7 +70,7 @@ impl<'a> ViewUse<'a> {
             return Place::View(path.strip_prefix(self.view.tree()).ok());
         }
         match git.and_then(|git| git.inner(path)) {
-            Some(inner) if inner.starts_with("objects") => Place::Elsewhere,
+            Some(inner) if inner.starts_with("objects") || inner.starts_with("lfs") => Place::Elsewhere,
             Some(_) => Place::Git,
             None if !is_within(path, self.view.checkout()) => Place::Elsewhere,
             None if self.lent.iter().any(|lent| is_within(path, lent)) => Place::Elsewhere,
@@ -111,6 +111,7 @@ impl CommandPolicy<'_> {
                 }
             }
         }
+        paths.last().inspect(|path| self.zones.workspace.made_secrets.note(path));
         // A new folder matters only by what comes to be in it.
         let inner = places.iter().filter_map(|place| if let Place::View(inner) = place { *inner } else { None });
         let inner =

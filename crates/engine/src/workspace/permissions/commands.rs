@@ -123,7 +123,8 @@ fn viewed(command: &Command) -> Vec<&str> {
     match program {
         // As in `git show HEAD:a` and `dd if=a`.
         "git" if command.words.iter().any(|word| GIT_VIEWERS.contains(&word.as_str())) => {
-            operands.skip(1).filter_map(|word| word.rsplit(':').next()).collect()
+            let attached = command.words.iter().map(String::as_str).filter(|word| word.starts_with("-L"));
+            operands.skip(1).chain(attached).filter_map(|word| word.rsplit(':').next()).collect()
         }
         "dd" => operands.filter_map(|word| word.strip_prefix("if=")).collect(),
         _ if is_viewer(program) => operands.skip(SCRIPTED.contains(&program).into()).collect(),

@@ -117,8 +117,12 @@ impl CommandPolicy<'_> {
             // This only adds to the audit record.
             return self.ask_risky(&yes.topic, first.title.clone(), first.advice, clock);
         }
-        let mut stakes = vec![first.clone()];
-        for stake in self.stakes_of_the_line() {
+        let (mut stakes, mut spelt) = (vec![first.clone()], self.stakes_of_the_line());
+        // The line has `first` too, with its variables not yet expanded.
+        let itself =
+            spelt.iter().position(|it| it.title == first.title).or(spelt.iter().position(|it| it.topic == first.topic));
+        itself.map(|at| spelt.remove(at));
+        for stake in spelt {
             let is_settled = self.git_verdicts.covered.contains(&stake.topic) || self.declined.contains(&stake.topic);
             let is_new = stakes.iter().all(|known| known.title != stake.title);
             if stake.risk == Risk::Risky && is_new && !is_settled && standing(&stake).is_none() {

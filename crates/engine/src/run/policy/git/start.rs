@@ -105,7 +105,8 @@ impl CommandPolicy<'_> {
     pub(super) fn stakes_of_the_line(&self) -> Vec<Stake> {
         let root = self.zones.workspace.root();
         let stake = |command: shell_words::Command| {
-            let (name, arguments) = (command.program().into(), command.words.iter().map(Into::into).collect());
+            let (name, arguments) =
+                (command.program().into(), command.words.iter().map(|word| word.replace("$()", "…").into()).collect());
             let launch = Launch { name, arguments, environment: Vec::new(), folder: root.into(), lineage: Vec::new() };
             if launch.name == "gh" {
                 let words: Vec<_> = command.words[1..].iter().map(String::as_str).collect();

@@ -262,6 +262,7 @@ impl Comparison<'_> {
         if before == after {
             return None;
         }
+        pending.began_at(self.scan.began_ms);
         pending.began_as(before);
         pending.ended_as(after);
         policy.report.notes.extend(overwritten);
