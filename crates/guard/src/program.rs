@@ -50,6 +50,10 @@ impl Program {
         str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split(' ').nth(20)?.parse().ok()
     }
 
+    pub fn is_alive(self) -> bool {
+        rustix::process::Pid::from_raw(self.0 as i32).is_some_and(|id| rustix::process::test_kill_process(id).is_ok())
+    }
+
     /// Its process, then those above it.
     pub fn lineage(self) -> impl Iterator<Item = ProcessId> {
         std::iter::successors(self.process(), |process| process.parent()).map(|process| (process, process.birth()))

@@ -58,7 +58,7 @@ pub const RUNS_LATER: &[(&str, &str)] = &[
     (
         ".local/share/",
         "applications bash-completion chezmoi claude dbus-1 direnv fish flatpak gh gnome-shell JetBrains nvim opencode \
-         pipx/venvs systemd uv/tools zinit zsh",
+         systemd zinit zsh",
     ),
     (".sbt/", "1.0/global.sbt 1.0/plugins"),
     ("Library/Application Support/", "Claude Code Cursor JetBrains iTerm2 nushell VSCodium"),

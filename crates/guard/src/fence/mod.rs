@@ -41,10 +41,13 @@ impl Fence {
         self
     }
 
-    /// Where there is a watch, the kernel lets through what that allows in these folders, and new folders in the home
-    /// folder. For those it keeps some empty ones in `stock`.
-    pub fn leave_to_watch(&mut self, folders: impl Iterator<Item = PathBuf>, stock: PathBuf) {
+    /// Where there is a watch, the kernel lets through what that allows in these folders.
+    pub fn leave_to_watch(&mut self, folders: impl Iterator<Item = PathBuf>) {
         self.watched.extend(folders.filter_map(|folder| real(&folder)));
+    }
+
+    /// The same for new folders in the home folder. Some empty ones for that are kept in `stock`.
+    pub fn keep_spares_in(&mut self, stock: PathBuf) {
         self.stock_of_spares = Some(stock);
     }
 

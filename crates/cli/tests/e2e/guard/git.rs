@@ -289,3 +289,13 @@ fn a_days_work_takes_four_questions() {
     assert_eq!(repo.questions().len(), 4, "{:?}", repo.questions());
     assert_eq!(repo.sh("git -C ../remote.git show feature:CHANGES feature:src/a"), "start\ntheirs\nmine\n1\n2\n3\n");
 }
+
+#[test]
+fn a_remote_in_a_folder_outside_the_fence_takes_an_approved_push_and_nothing_else() {
+    let (repo, far) = (repo(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let far = far.path().display();
+    repo.sh(&format!("git init -q --bare {far}; git remote add origin {far}"));
+    repo.exec(&format!("echo x > {far}/description")).exits(1).says("scope_violation");
+    assert_lacks(&repo.run_approved(&["git push -qu origin main"])[0], "Left unchanged");
+    assert_eq!(repo.sh(&format!("git -C {far} rev-parse main")), repo.sh("git rev-parse main"));
+}

@@ -160,3 +160,14 @@ fn after_a_no_the_result_does_not_advise_asking_again() {
     assert_lacks(&model.heard(1), "Nothing was done");
     assert_lacks(&model.heard(1), "Call request_scope with paths");
 }
+
+#[test]
+fn only_a_person_lets_a_tool_install_a_git_hook() {
+    let (repo, line) = (repo(), "echo true > .git/hooks/pre-commit && chmod +x .git/hooks/pre-commit");
+    assert_has(&repo.run_approved(&[line])[0], "is protected");
+    Terminal::start(&repo.exec_command(line)).shows("change git's hooks").answers("y").exits(0);
+    assert_eq!(
+        (repo.sh("find .git/hooks/pre-commit -perm -100").as_str(), repo.questions().len()),
+        (".git/hooks/pre-commit\n", 1)
+    );
+}

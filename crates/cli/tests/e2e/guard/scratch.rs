@@ -15,6 +15,7 @@ fn a_scratch_file_comes_back_for_each_command_until_one_removes_it() {
         .says("only while your commands run");
     assert_eq!(agent.runs("sh repro.sh; echo 2 >> try/deep/n").succeeds().text().trim(), "42");
     assert_eq!(repo.sh("ls"), "docs\nsrc\n");
+    assert_lacks(agent.runs("git status --short").succeeds().text(), "repro");
     repo.agent("B").runs("test -e repro.sh").fails("tool_error");
     assert_eq!(agent.runs("cat try/deep/n; rm -r try").succeeds().text().trim(), "1\n2");
 

@@ -24,7 +24,8 @@ pub(super) fn open(workspace: &Workspace, fence: &mut Fence) {
     let Some(home) = env::home_dir() else { return };
     let made = fs::read_to_string(workspace.dirs.state.join(MADE_FOLDERS)).unwrap_or_default();
     let usual = home::DATA_FOLDERS.split_whitespace().chain(home::MACOS_DATA_FOLDERS).filter_map(home::in_home);
-    fence.leave_to_watch(usual.chain(made.lines().map(|name| home.join(name))), workspace.dirs.state.join("spares"));
+    fence.leave_to_watch(usual.chain(made.lines().map(|name| home.join(name))));
+    fence.keep_spares_in(workspace.dirs.state.join("spares"));
 }
 
 /// Most commands never write there, so nothing is looked up until one does.
@@ -49,11 +50,22 @@ impl Default for DataFolders {
             let runs_later = home::RUNS_LATER.iter().flat_map(|(folder, names)| {
                 names.split_whitespace().filter_map(move |name| home::in_home(&format!("{folder}{name}")))
             });
+            let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).flat_map(both).collect();
+            let home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
+            // pipx and uv link a tool onto `PATH`, and keep its code in a virtual environment.
+            let links =
+                on_path.iter().filter(|folder| is_within(folder, &home)).flat_map(fs::read_dir).flatten().flatten();
+            let tools = links.filter_map(|link| Some(link.path().canonicalize().ok()?.parent()?.parent()?.to_owned()));
+            let tools = tools.filter(|folder| folder.join("pyvenv.cfg").exists());
             Places {
-                home: env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default(),
                 usual: home::DATA_FOLDERS.split_whitespace().filter_map(home::in_home).flat_map(both).collect(),
-                closed: runs_later.chain(credentials::places().map(|place| place.path)).flat_map(both).collect(),
-                on_path: env::split_paths(&env::var_os("PATH").unwrap_or_default()).flat_map(both).collect(),
+                closed: runs_later
+                    .chain(credentials::places().map(|place| place.path))
+                    .chain(tools)
+                    .flat_map(both)
+                    .collect(),
+                on_path,
+                home,
             }
         }))
     }
@@ -99,7 +111,7 @@ impl DataFolders {
 impl CommandPolicy<'_> {
     pub(super) fn permit_data(&mut self, touch: &Touch, call: &Call) -> Result<(), Refused> {
         let (path, workspace) = (&touch.path, self.zones.workspace);
-        if matches!(touch.operation, Operation::Make | Operation::Link)
+        if touch.operation == Operation::Make
             || touch.kind != Kind::File
             || self.zones.folders.is_made(path)
             || kept_files::is_as_a_command_left_it(workspace, path)
@@ -107,7 +119,9 @@ impl CommandPolicy<'_> {
             return Ok(());
         }
         let is_script = path.extension().is_some_and(|ending| SHELL_ENDINGS.iter().any(|it| ending == *it));
-        if is_script || path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0) {
+        // Through a second name, it could be changed with no backup.
+        if touch.operation == Operation::Link || is_script || path.metadata().is_ok_and(|file| file.mode() & 0o111 != 0)
+        {
             return self.refuse_outside_fence(touch);
         } else if touch.operation == Operation::Delete {
             self.permit_deleting(1, call)?;

@@ -35,6 +35,7 @@ impl CommandPolicy<'_> {
     /// `None` for a call that has to be judged.
     pub(super) fn judge_if_harmless(&mut self, change: &Change, call: &Call) -> Option<Verdict> {
         match change {
+            _ if self.is_pushed(change, call) => Some(Verdict::Allow),
             // A reader needs them, and they stay: by the command's end, another program may be using them.
             Change::Create(path, _) if self.harmless.is_beside_a_database(path) && call.opening == Some(AS_SQLITE) => {
                 Some(Verdict::Allow)

@@ -27,8 +27,9 @@ pub(super) fn fence(
     if view.is_none() {
         fence.allow(root).protect(root.join(RECORDS_DIR)).protect(root.join(".intentignore"));
     }
-    if let Some(git::Folders { own, common }) = git.filter(|_| view.is_none()) {
+    if let Some(git::Folders { own, common, remotes }) = git.filter(|_| view.is_none()) {
         fence.allow(own).allow(common).protect(common.join("hooks"));
+        fence.leave_to_watch(remotes.iter().cloned());
         // The main checkout of a linked worktree may lie in a temporary folder.
         if let Some(main) = common.parent().filter(|_| common.ends_with(".git")) {
             fence.protect(main);

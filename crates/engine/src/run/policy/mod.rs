@@ -105,6 +105,12 @@ impl Guarded<'_> {
         let streams = limits::inherited_files(&spec);
         let mut fence = limits::fence(workspace, git.as_ref(), &streams, self.view);
         limits::hide_denied(workspace, self.line, self.view, &mut fence, &mut spec)?;
+        // Without a watch, the fence cannot tell a push from any other write.
+        for remote in
+            git.iter().flat_map(|git| &git.remotes).filter(|_| mode.watch.is_err() && self.line.contains("push"))
+        {
+            fence.allow(remote);
+        }
         limits::set_environment(workspace, &mut spec);
         git::stand_ins::put_in_place(workspace, self.line, &mut spec, &mut fence);
         if let Some(agent) = wrapped_agent::of(self.session) {

@@ -133,9 +133,13 @@ impl Report {
             String::new()
         };
         let entries: BTreeSet<_> = fenced.values().take(FENCED_PATHS).flatten().map(String::as_str).collect();
+        let is_inner = |entry: &&str| {
+            entries.iter().any(|other| Path::new(other) != Path::new(entry) && Path::new(entry).starts_with(other))
+        };
+        let entries: Vec<_> = entries.iter().copied().filter(|entry| !is_inner(entry)).collect();
         let advice = match entries.is_empty() {
             true => "Or ask the person to do it.".into(),
-            false => limits::line_to_add(zones.workspace, "allow_writes", &Vec::from_iter(entries)),
+            false => limits::line_to_add(zones.workspace, "allow_writes", &entries),
         };
         Some(format!(
             "Left unchanged, as outside the workspace: {named}{more}. If it matters, use a temporary folder. {advice}"

@@ -35,6 +35,7 @@ pub(super) struct Withheld {
     /// The program believes that it has moved these away.
     vacated: BTreeSet<PathBuf>,
     made: usize,
+    has_some_in_scope: bool,
     writer: Option<Writer>,
 }
 
@@ -106,11 +107,16 @@ impl CommandPolicy<'_> {
         }
         let target = rewritten(change, call);
         if !self.withheld.is_empty() {
-            let is_withheld = |path: &Path| self.withheld.files.keys().any(|file| is_within(file, path));
+            let is_withheld = |path: &Path| {
+                self.withheld.files.range(path.to_owned()..).next().is_some_and(|(file, _)| is_within(file, path))
+            };
             match change {
                 Change::Times(entry) if is_withheld(&entry.path) => return Some(Verdict::FakeSuccess),
                 _ if target.is_none() && change.paths().any(is_withheld) => self.settle(call.clock, |_| true),
-                _ => self.settle(call.clock, |copy| copy.is_in_scope && copy.is_complete()),
+                _ if self.withheld.has_some_in_scope => {
+                    self.settle(call.clock, |it| it.is_in_scope && it.is_complete())
+                }
+                _ => {}
             }
         }
         let path = &target.filter(|target| !self.zones.is_more_build_output(&target.path))?.path;
@@ -159,10 +165,13 @@ impl CommandPolicy<'_> {
         if !source.is_none_or(is_own) || git::is_git(call.program) {
             return None;
         }
-        let base = workspace.ledger().snapshot(workspace.shown(path)).ok()?;
+        if let Some(from) = source.filter(|from| !is_in_scope && is_copy(&from.path, path)) {
+            self.withheld.files.remove(path);
+            self.withheld.vacated.remove(path);
+            return Some(self.fake_rename(from, call));
+        }
         // A whole agent is shown no report, so an error is all that it could learn from.
-        let is_same = |from: &Entry| workspace.ledger().snapshot_anywhere(&from.path).is_ok_and(|it| it == base);
-        if wrapped_agent::of(self.command.session).is_some() && !is_lockfile(path) && !source.is_some_and(is_same) {
+        if wrapped_agent::of(self.command.session).is_some() && !is_lockfile(path) {
             return None;
         }
         if source.is_some() || !self.withheld.files.contains_key(path) {
@@ -173,6 +182,8 @@ impl CommandPolicy<'_> {
             self.withheld.made += 1;
             let file = folder.path().join(self.withheld.made.to_string());
             fs::copy(source.map_or(path, |from| &from.path), &file).ok()?;
+            let base = workspace.ledger().snapshot(workspace.shown(path)).ok()?;
+            self.withheld.has_some_in_scope |= is_in_scope;
             self.withheld.files.insert(path.clone(), Copy { file, base, is_in_scope });
         }
         self.withheld.vacated.remove(path);
@@ -306,6 +317,11 @@ fn rewritten<'a>(change: &'a Change, call: &Call) -> Option<&'a Entry> {
         _ => None,
     }
     .filter(|entry| is_small(entry))
+}
+
+fn is_copy(a: &Path, b: &Path) -> bool {
+    let outline = |path: &Path| path.metadata().ok().map(|file| (file.permissions(), file.len()));
+    outline(a) == outline(b) && fs::read(a).is_ok_and(|a| fs::read(b).is_ok_and(|b| a == b))
 }
 
 fn is_small(entry: &Entry) -> bool {

@@ -147,6 +147,8 @@ impl<'a> Zones<'a> {
             Zone::Protected(Protection::Rules)
         } else if self.fence.allows(path) && !carries_more {
             Zone::Free
+        } else if self.git.as_ref().is_some_and(|git| git.is_in_a_remote(path)) {
+            Zone::Fenced
         } else if !(carries_more && exists) && self.data_folders.hold(path, is_folder, exists, self.fence, &is_made) {
             Zone::Data
         } else {

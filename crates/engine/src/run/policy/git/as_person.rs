@@ -7,7 +7,6 @@ use std::path::Path;
 use bailiwick_git::Git;
 use bailiwick_guard::{Clock, Errand, Launch, Limits, Peer, Place, Spec};
 use bailiwick_known::{forges, home, providers};
-use bailiwick_text as text;
 
 use super::asking::Stake;
 use super::gh::{self, GhEffect};
@@ -69,7 +68,7 @@ impl CommandPolicy<'_> {
 
     fn place_gh(&mut self, launch: &Launch, words: &[&str], clock: &Clock) -> Result<Place, Refused> {
         let (workspace, effect) = (self.zones.workspace, gh::effect(words));
-        let line = format!("gh {}", text::one_line(&words.join(" "), 200));
+        let line = typed(launch);
         match gh::stake(words, &line) {
             _ if effect == GhEffect::ShowsSignIn => {
                 let what = format!("`{line}` would show or change the person's sign-in, so it was not run.");
@@ -125,7 +124,7 @@ impl CommandPolicy<'_> {
 
     /// Whether git is at work over HTTP, and `host` is a remote's or serves its large files.
     pub(in crate::run::policy) fn is_for_a_remote(&self, host: &str, port: u16) -> bool {
-        self.git_verdicts.transports.iter().any(|(process, birth)| process.birth() == *birth)
+        self.git_verdicts.transports.iter().any(|(process, _)| process.is_alive())
             && remote_hosts(self.zones.workspace.root()).iter().any(|entry| network::covers(entry, host, port))
     }
 }

@@ -84,7 +84,7 @@ pub(super) fn effect(git: &Invocation, repository: &Repository) -> Option<Effect
     })
 }
 
-/// Whether it could overwrite or delete a branch or a tag. Without force, git only makes one or moves it forward.
+/// Whether it could overwrite or delete a branch or a tag, or cut history off. Without force, git only makes one or moves it forward.
 fn fetches_into_own_names(git: &Invocation) -> bool {
     let is_forced = |word: &OsString| {
         let word = word.to_string_lossy();
@@ -92,8 +92,9 @@ fn fetches_into_own_names(git: &Invocation) -> bool {
             !to.starts_with("refs/remotes/") && (word.starts_with('+') || git.has("-p") || git.has("--prune"))
         })
     };
-    let is_risky =
-        |option: &String| ["--f", "--prune-", "--update-h", "--ref", "--std"].iter().any(|it| option.starts_with(it));
+    let is_risky = |option: &String| {
+        ["--f", "--prune-", "--update-h", "--ref", "--std", "--dep", "--sha"].iter().any(|it| option.starts_with(it))
+    };
     git.operands.iter().skip(1).any(is_forced)
         || git.options.iter().any(|option| is_risky(option) && !option.starts_with("--filter"))
         || ["-f", "-P", "-u"].iter().any(|option| git.has(option))

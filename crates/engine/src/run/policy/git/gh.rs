@@ -79,7 +79,13 @@ pub(super) fn effect(words: &[&str]) -> GhEffect {
 /// `None` where there is nothing to ask. `line` is how the command is shown.
 pub(super) fn stake(words: &[&str], line: &str) -> Option<Stake> {
     let (group, action) = command(words);
-    let topic = if group == "api" { "gh api".into() } else { format!("gh {group} {action}") };
+    let topic = match (group, action) {
+        ("api", _) => "gh api".into(),
+        ("pr" | "issue", "create" | "edit" | "comment" | "ready") => {
+            "gh writing issues, pull requests, comments".into()
+        }
+        _ => format!("gh {group} {action}"),
+    };
     let stake = |topic: &str, title: String| Stake::elsewhere(topic.trim_end(), &title, "`gh` did nothing.");
     match effect(words) {
         GhEffect::Explains | GhEffect::ShowsSignIn => None,

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use bailiwick_git::Git;
-use bailiwick_guard::{Call, Launch, ProcessId, Program, is_within};
+use bailiwick_guard::{Call, Change, Launch, ProcessId, Program, is_within};
 use bailiwick_text as text;
 
 use self::arguments::{Invocation, Reach};
@@ -32,6 +32,7 @@ use super::files::{Operation, Touch};
 use super::report::name;
 use super::zones::{Zone, is_in_home};
 use super::{CommandPolicy, Refused};
+use crate::session::approvals::{self, Question, Risk};
 use crate::workspace::Workspace;
 use crate::workspace::access::protected;
 use crate::workspace::protected::Protection;
@@ -40,15 +41,29 @@ use crate::workspace::protected::Protection;
 pub(super) struct Folders {
     pub own: PathBuf,
     pub common: PathBuf,
+    /// The git folders of the remotes that lie on this machine.
+    pub remotes: Vec<PathBuf>,
 }
 
 impl Folders {
     pub fn of(root: &Path) -> Option<Self> {
-        bailiwick_git::git_dir(root).map(Self::around)
+        let own = bailiwick_git::git_dir(root)?;
+        let common = bailiwick_git::common_dir(&own);
+        // Asking git would slow every command.
+        let config = std::fs::read_to_string(common.join("config")).unwrap_or_default();
+        let urls =
+            config.lines().filter_map(|line| line.split_once('=').filter(|(key, _)| key.trim().ends_with("url")));
+        let remotes =
+            urls.filter_map(|(_, url)| sending::folder_of(url.trim().trim_matches('"'), bailiwick_git::top(root)));
+        Some(Self {
+            remotes: remotes.filter(|it| it.join("objects").exists() && !it.starts_with(root)).collect(),
+            own,
+            common,
+        })
     }
 
-    fn around(own: PathBuf) -> Self {
-        Self { common: bailiwick_git::common_dir(&own), own }
+    pub fn is_in_a_remote(&self, path: &Path) -> bool {
+        self.remotes.iter().any(|remote| is_within(path, remote))
     }
 
     /// The part of `path` below a git folder.
@@ -85,6 +100,7 @@ pub(super) struct GitVerdicts {
     covered: HashSet<String>,
     has_used_forge: bool,
     others_may_write: bool,
+    may_install_hooks: bool,
 }
 
 impl GitVerdicts {
@@ -112,8 +128,9 @@ impl GitVerdicts {
 
 #[derive(PartialEq)]
 enum Part {
-    /// Hooks, or the git folder itself.
+    /// The git folder itself.
     Untouchable,
+    Hook,
     Config,
     /// New objects harm nobody.
     Free,
@@ -122,6 +139,13 @@ enum Part {
 }
 
 impl CommandPolicy<'_> {
+    /// Whether this is an approved push arriving at a remote on this machine.
+    pub(super) fn is_pushed(&self, change: &Change, call: &Call) -> bool {
+        let is_sending = |above| self.git_verdicts.sending.get(&above).is_some_and(|risk| *risk > SendRisk::Nothing);
+        self.zones.git.as_ref().is_some_and(|git| change.paths().last().is_some_and(|path| git.is_in_a_remote(path)))
+            && call.program.lineage().any(is_sending)
+    }
+
     /// Judges what a call does to git's folder, and git's first step into the work tree. True if the caller was
     /// approved to run whole.
     pub(super) fn judge_git(&mut self, touches: &[Touch], call: &Call) -> Result<bool, Refused> {
@@ -137,6 +161,9 @@ impl CommandPolicy<'_> {
         let is_git = is_git(call.program);
         let (is_whole, may_configure) =
             (inherited == Some(GitAccess::Whole), is_git && inherited >= Some(GitAccess::Settings));
+        if let Some((_, touch)) = parts.iter().find(|(part, _)| *part == Part::Hook) {
+            self.permit_hook(touch, call)?;
+        }
         if let Some((_, touch)) =
             parts.iter().find(|(part, _)| *part == Part::Untouchable || *part == Part::Config && !may_configure)
         {
@@ -205,6 +232,20 @@ impl CommandPolicy<'_> {
         Ok(access)
     }
 
+    /// Tools such as pre-commit install one. It would run outside the guard, so only a person can allow that.
+    fn permit_hook(&mut self, touch: &Touch, call: &Call) -> Result<(), Refused> {
+        let (workspace, path) = (self.zones.workspace, name(self.zones.workspace.shown(&touch.path)));
+        if !approvals::can_ask(self.command.session) {
+            return self.refuse(protected(workspace, &path, Protection::Git, "It was left unchanged."));
+        } else if !self.git_verdicts.may_install_hooks {
+            let title =
+                format!("Let the command change git's hooks, which run outside the guard, beginning with {path}");
+            self.ask(Question::new(Risk::Settings, "git's hooks", title, ""), "", call.clock)?;
+            self.git_verdicts.may_install_hooks = true;
+        }
+        Ok(())
+    }
+
     fn permit_other_program(&mut self, touch: &Touch, call: &Call) -> Result<(), Refused> {
         if !self.git_verdicts.others_may_write {
             let (program, path) =
@@ -253,7 +294,7 @@ fn part_of(inner: &Path, touch: &Touch, is_made: bool) -> Part {
         && has(&["hooks"])
         && !(last.ends_with(".sample") || touch.operation == Operation::Make && last == "hooks")
     {
-        Part::Untouchable
+        Part::Hook
     } else if !is_ref && ["config", "config.worktree"].contains(&last.trim_end_matches(".lock")) {
         Part::Config
     } else if !is_ref && has(&["objects", "lfs"]) && !has(&["info"]) && is_new {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bailiwick_guard::Launch;
 
 use super::arguments::Invocation;
-use super::{Folders, list_with};
+use super::list_with;
 
 pub(super) struct Repository<'a> {
     folder: &'a Path,
@@ -45,6 +45,6 @@ impl<'a> Repository<'a> {
     pub fn git_folder(&self) -> Option<PathBuf> {
         let told = self.ask(&["rev-parse", "--absolute-git-dir"])?.pop()?;
         let own = Path::new(OsStr::from_bytes(told.as_os_str().as_bytes().strip_suffix(b"\n")?));
-        Some(Folders::around(own.canonicalize().ok()?).common)
+        Some(bailiwick_git::common_dir(&own.canonicalize().ok()?))
     }
 }

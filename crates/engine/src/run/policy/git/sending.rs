@@ -102,7 +102,7 @@ fn is_scratch(launch: &Launch, git: &Invocation, targets: &[&str], root: &Path) 
 }
 
 /// The git folder that a URL names on this machine, if it does.
-fn folder_of(url: &str, base: &Path) -> Option<PathBuf> {
+pub(super) fn folder_of(url: &str, base: &Path) -> Option<PathBuf> {
     let path = url.strip_prefix("file://").unwrap_or(url);
     if path.split('/').next()?.contains(':') {
         return None;

@@ -139,5 +139,9 @@ pub(super) fn typed(launch: &Launch) -> String {
 pub(super) fn show(arguments: &[OsString]) -> String {
     let called = arguments.first().and_then(|word| Path::new(word).file_name());
     let words = called.into_iter().chain(arguments.iter().skip(1).map(OsString::as_os_str));
-    text::one_line(&words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "), 200)
+    let quoted = |word: &OsStr| match word.to_string_lossy() {
+        word if word.contains(char::is_whitespace) => format!("\"{word}\""),
+        word => word.into_owned(),
+    };
+    text::one_line(&words.map(quoted).collect::<Vec<_>>().join(" "), 200)
 }

@@ -8,7 +8,7 @@ use bailiwick_ledger::{Kept, State};
 
 use super::{File, Rest, Stamp, Writing};
 use crate::base::outcome::Refusal;
-use crate::base::paths;
+use crate::base::{paths, shell_words};
 use crate::run::policy::provisional_files;
 use crate::run::policy::report::Report;
 use crate::run::policy::zones::{Zone, Zones};
@@ -23,6 +23,11 @@ impl Writing<'_> {
         let (mut files, mut seen) =
             (workspace.ledger().kept_files().set_aside(&intent, self.session.id())?, HashSet::new());
         files.retain(|file| seen.insert(file.path.clone()));
+        // Git would list them as work, and `git add -A` would take them.
+        let line = &self.author.command;
+        if !files.is_empty() && shell_words::commands(line).iter().any(|command| command.program() == "git") {
+            files.retain(|file| file.path.iter().any(|step| line.contains(step.to_string_lossy().as_ref())));
+        }
         let mut bytes = 0;
         for Kept { path: relative, state, .. } in files.into_iter().take(MOST_FILES) {
             let path = workspace.root().join(&relative);
