@@ -54,6 +54,8 @@ impl Proxy {
         for (name, value) in [("http_proxy", &*url), ("https_proxy", &url), ("no_proxy", direct)] {
             spec.set_env(name, value).set_env(name.to_uppercase(), value);
         }
+        // Yarn 2 and later read only these.
+        spec.set_env("YARN_HTTP_PROXY", &url).set_env("YARN_HTTPS_PROXY", &url);
         spec.remove_env("all_proxy").remove_env("ALL_PROXY");
         let (bell, ringer) = UnixStream::pair()?;
         let (sender, questions) = mpsc::channel();

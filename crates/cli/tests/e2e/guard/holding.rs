@@ -171,3 +171,15 @@ fn only_a_person_lets_a_tool_install_a_git_hook() {
         (".git/hooks/pre-commit\n", 1)
     );
 }
+
+#[test]
+fn hooks_in_the_work_tree_take_one_question_to_install_and_none_to_install_again() {
+    let repo = repo();
+    let line = "set -e; git config core.hooksPath .husky/_; rm -f .husky/_/h; mkdir -p .husky/_; echo '*' > .husky/_/.gitignore; echo true > .husky/_/h";
+    Terminal::start(&repo.exec_command(line)).shows("outside the guard from now on").answers("y").exits(0);
+    repo.exec(line).succeeds();
+    for other in ["rm .husky/_/h", "echo false > .husky/_/h", "touch .husky/_/pre-commit"] {
+        repo.exec(other).exits(1).says("is protected");
+    }
+    assert_eq!((repo.sh("cat .husky/_/*").as_str(), repo.questions().len()), ("true\n", 1));
+}

@@ -349,8 +349,8 @@ fn odd_names_are_judged_and_stay_inert() {
 fn a_file_outside_the_scope_keeps_its_time() {
     let repo = repo();
     let times = || ["docs", "src"].map(|folder| repo.sh(&format!("date -r {folder}/a.md +%Y")) == "2001\n");
-    for touch in ["touch -h", "python3 -c 'import os, sys; [os.utime(f, (1e9, 1e9)) for f in sys.argv[:2:-1]]'"] {
-        repo.exec(&format!("{touch} -d 2001-06-01 docs/a.md src/a.md")).exits(1).says("Left unchanged: docs/a.md");
+    for touch in ["touch", "touch -c", "touch -h"] {
+        repo.exec(&format!("{touch} -d 2001-06-01 docs/a.md src/a.md")).succeeds();
         assert_eq!(times(), [false, true], "{touch}");
     }
 }

@@ -55,7 +55,7 @@ impl CommandPolicy<'_> {
             return Ok(Verdict::Allow);
         }
         if let Change::Times(entry) = change {
-            return self.permit_new_times(entry, call).map(|()| Verdict::Allow);
+            return self.judge_new_times(entry, call);
         }
         let mut touches = self.touches(change);
         note_backup(&mut touches);
@@ -85,14 +85,15 @@ impl CommandPolicy<'_> {
         Ok(verdict)
     }
 
-    /// An old time hides a change from make and git. Times are not recorded, and tools set those of their own files.
-    fn permit_new_times(&mut self, entry: &Entry, call: &Call) -> Result<(), Refused> {
+    /// An old time hides a change from make and git, so a file outside the scope keeps its own. Times are not recorded.
+    fn judge_new_times(&mut self, entry: &Entry, call: &Call) -> Result<Verdict, Refused> {
         let mut touch = self.touch(&entry.path, entry.kind, Operation::Alter);
         match touch.zone {
-            Zone::Protected(Protection::Git) => Ok(()),
-            Zone::Foreign if is_lockfile(&touch.path) => Ok(()),
-            Zone::Foreign | Zone::Protected(_) | Zone::Fenced => self.permit(&mut touch, call),
-            _ => Ok(()),
+            Zone::Protected(Protection::Git) => Ok(Verdict::Allow),
+            Zone::Foreign if is_lockfile(&touch.path) || self.zones.folders.is_made(&touch.path) => Ok(Verdict::Allow),
+            Zone::Foreign => Ok(Verdict::FakeSuccess),
+            Zone::Protected(_) | Zone::Fenced => self.permit(&mut touch, call).map(|()| Verdict::Allow),
+            _ => Ok(Verdict::Allow),
         }
     }
 
@@ -147,11 +148,14 @@ impl CommandPolicy<'_> {
 
     /// Changes nothing but the zone, which the person's answer may.
     pub(super) fn permit(&mut self, touch: &mut Touch, call: &Call) -> Result<(), Refused> {
-        let workspace = self.zones.workspace;
         match touch.zone {
             Zone::Free | Zone::Git | Zone::Build | Zone::Owned => Ok(()),
+            Zone::Protected(_) if self.zones.is_installed_hook(&touch.path) => {
+                self.permit_hook(touch, call).map(|()| touch.zone = Zone::Ignored)
+            }
             Zone::Protected(why) => {
-                self.refuse(protected(workspace, &name(workspace.shown(&touch.path)), why, "It was left unchanged."))
+                self.report_protected(&touch.path, why);
+                Err(Refused)
             }
             Zone::Fenced => self.refuse_outside_fence(touch),
             Zone::Data => self.permit_data(touch, call),
@@ -169,6 +173,11 @@ impl CommandPolicy<'_> {
                 Ok(())
             }
         }
+    }
+
+    pub(super) fn report_protected(&mut self, path: &Path, why: Protection) {
+        let workspace = self.zones.workspace;
+        self.report.refuse(protected(workspace, &name(workspace.shown(path)), why, "It was left unchanged."));
     }
 
     /// What a command may do outside its scope: make things of its own for a while, and tidy the scope's folders.

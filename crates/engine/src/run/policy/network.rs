@@ -40,6 +40,8 @@ static OWN_SOCKETS: Mutex<Vec<Weak<(SessionId, PathBuf)>>> = Mutex::new(Vec::new
 pub(super) struct Network {
     /// Topics that got a yes, which stands for the rest of the command.
     approved: HashSet<String>,
+    /// Addresses that were found to be a package registry's.
+    registries: HashSet<SocketAddr>,
     own_sockets: Vec<Arc<(SessionId, PathBuf)>>,
 }
 
@@ -76,6 +78,12 @@ impl CommandPolicy<'_> {
         if self.network.approved.contains(&topic) {
             return Ok(());
         }
+        if let Peer::Address(to) = peer
+            && !self.network.registries.contains(to)
+            && is_a_registry(*to)
+        {
+            self.network.registries.insert(*to);
+        }
         let is_for_a_remote = || matches!(peer, Peer::Host(host, port) if self.is_for_a_remote(host, *port));
         if !self.is_listed(peer) && !is_for_a_remote() {
             let advice = limits::line_to_add(workspace, key, &[&value]);
@@ -96,6 +104,7 @@ impl CommandPolicy<'_> {
             Peer::Host(host, port) => {
                 is_listed_host(config, host, *port) || own().iter().any(|entry| covers(entry, host, *port))
             }
+            Peer::Address(to) if self.network.registries.contains(to) => true,
             Peer::Address(to) | Peer::Route(to) => hosts().any(|entry| leads_to(&entry, *to)),
             Peer::Socket(path) => {
                 let is_entry = |entry: &String| {
@@ -148,6 +157,15 @@ pub(super) fn covers(entry: &str, host: &str, port: u16) -> bool {
         Some(domain) => (domain.is_empty() || domain.starts_with('.')) && host.ends_with(domain),
         None => pattern == host || entry == host,
     }
+}
+
+/// Java and Node's `fetch` ignore the proxy, and so show only the address.
+fn is_a_registry(to: SocketAddr) -> bool {
+    [80, 443].contains(&to.port())
+        && std::thread::scope(|scope| {
+            let lookups = ecosystems::each(|it| it.registries).map(|host| scope.spawn(move || leads_to(host, to)));
+            lookups.collect::<Vec<_>>().into_iter().any(|lookup| lookup.join().unwrap_or(false))
+        })
 }
 
 /// A program that ignores the proxy, such as a database client, shows only the address of a listed name.

@@ -23,7 +23,6 @@ use crate::base::files::LEASE_WAIT;
 use crate::base::outcome::Refusal;
 use crate::run::wrapped_agent;
 use crate::session::seen;
-use crate::workspace::access::protected;
 
 /// Of all the differences that one question shows.
 const SHOWN_BYTES: usize = 64 << 10;
@@ -105,13 +104,23 @@ impl CommandPolicy<'_> {
         if let Some(verdict) = self.copy_to_backup(change, call) {
             return Some(verdict);
         }
+        // An installer may remove a hook only to write it again as it was.
+        if let Change::Remove(entry) = change
+            && !self.git_verdicts.may_install_hooks
+            && !self.zones.is_more_build_output(&entry.path)
+            && self.zones.is_installed_hook(&entry.path)
+            && is_small(entry)
+        {
+            self.withheld.vacated.insert(entry.path.clone());
+            return Some(Verdict::FakeSuccess);
+        }
         let target = rewritten(change, call);
         if !self.withheld.is_empty() {
             let is_withheld = |path: &Path| {
                 self.withheld.files.range(path.to_owned()..).next().is_some_and(|(file, _)| is_within(file, path))
             };
             match change {
-                Change::Times(entry) if is_withheld(&entry.path) => return Some(Verdict::FakeSuccess),
+                Change::Times(_) => {}
                 _ if target.is_none() && change.paths().any(is_withheld) => self.settle(call.clock, |_| true),
                 _ if self.withheld.has_some_in_scope => {
                     self.settle(call.clock, |it| it.is_in_scope && it.is_complete())
@@ -123,6 +132,9 @@ impl CommandPolicy<'_> {
         let is_doubtful = self.withheld.files.contains_key(path)
             || match self.touch(path, Kind::File, Operation::Alter).zone {
                 Zone::Foreign => !self.zones.folders.is_made(path),
+                Zone::Protected(_) if self.git_verdicts.may_install_hooks && self.zones.is_installed_hook(path) => {
+                    false
+                }
                 Zone::Protected(_) => is_within(path, self.zones.workspace.root()),
                 _ => false,
             };
@@ -209,9 +221,12 @@ impl CommandPolicy<'_> {
 
     pub(super) fn settle_all(&mut self) {
         self.settle(&Clock::start(), |_| true);
-        self.report
-            .outside
-            .extend(self.withheld.vacated.iter().map(|path| self.zones.workspace.shown(path).to_owned()));
+        for path in std::mem::take(&mut self.withheld.vacated) {
+            match self.zones.of(&path, false, true) {
+                Zone::Protected(why) => self.report_protected(&path, why),
+                _ => drop(self.report.outside.insert(self.zones.workspace.shown(&path).to_owned())),
+            }
+        }
     }
 
     fn settle(&mut self, clock: &Clock, is_due: impl Fn(&Copy) -> bool) {
@@ -232,10 +247,7 @@ impl CommandPolicy<'_> {
                 }
             };
             match self.zones.of(&outcome.path, false, true) {
-                Zone::Protected(why) => {
-                    let file = name(workspace.shown(&outcome.path));
-                    self.report.refuse(protected(workspace, &file, why, "It was left unchanged."));
-                }
+                Zone::Protected(why) => self.report_protected(&outcome.path, why),
                 Zone::Foreign => foreign.push(outcome),
                 _ => self.land(&outcome, false),
             }

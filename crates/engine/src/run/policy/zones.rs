@@ -136,6 +136,14 @@ impl<'a> Zones<'a> {
         self.folders.is_ignored(path, is_folder) && !self.is_tracked(path, is_old)
     }
 
+    /// Whether it is one of the hooks that a tool writes into the work tree, as opposed to those that git tracks.
+    pub fn is_installed_hook(&mut self, path: &Path) -> bool {
+        let protected = &self.workspace.protected;
+        protected.why(path) == Some(Protection::Settings)
+            && protected.is_among_hooks(path)
+            && !self.is_tracked(path, true)
+    }
+
     fn ignored_unless_denied(&self, path: &Path) -> Zone {
         if self.ignore_rule(path).is_ok() { Zone::Ignored } else { Zone::Foreign }
     }

@@ -34,7 +34,6 @@ use super::zones::{Zone, is_in_home};
 use super::{CommandPolicy, Refused};
 use crate::session::approvals::{self, Question, Risk};
 use crate::workspace::Workspace;
-use crate::workspace::access::protected;
 use crate::workspace::protected::Protection;
 
 /// A linked worktree has a git folder of its own, inside the one that all worktrees share.
@@ -100,7 +99,7 @@ pub(super) struct GitVerdicts {
     covered: HashSet<String>,
     has_used_forge: bool,
     others_may_write: bool,
-    may_install_hooks: bool,
+    pub may_install_hooks: bool,
 }
 
 impl GitVerdicts {
@@ -167,13 +166,8 @@ impl CommandPolicy<'_> {
         if let Some((_, touch)) =
             parts.iter().find(|(part, _)| *part == Part::Untouchable || *part == Part::Config && !may_configure)
         {
-            let workspace = self.zones.workspace;
-            return self.refuse(protected(
-                workspace,
-                &name(workspace.shown(&touch.path)),
-                Protection::Git,
-                "It was left unchanged.",
-            ));
+            self.report_protected(&touch.path, Protection::Git);
+            return Err(Refused);
         }
         let needed = parts.iter().filter_map(|(part, _)| match part {
             Part::Index => Some(GitAccess::Reads),
@@ -233,10 +227,11 @@ impl CommandPolicy<'_> {
     }
 
     /// Tools such as pre-commit install one. It would run outside the guard, so only a person can allow that.
-    fn permit_hook(&mut self, touch: &Touch, call: &Call) -> Result<(), Refused> {
+    pub(super) fn permit_hook(&mut self, touch: &Touch, call: &Call) -> Result<(), Refused> {
         let (workspace, path) = (self.zones.workspace, name(self.zones.workspace.shown(&touch.path)));
         if !approvals::can_ask(self.command.session) {
-            return self.refuse(protected(workspace, &path, Protection::Git, "It was left unchanged."));
+            self.report_protected(&touch.path, workspace.protected.why(&touch.path).unwrap_or(Protection::Git));
+            return Err(Refused);
         } else if !self.git_verdicts.may_install_hooks {
             let title =
                 format!("Let the command change git's hooks, which run outside the guard, beginning with {path}");

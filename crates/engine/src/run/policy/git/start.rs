@@ -58,6 +58,8 @@ impl CommandPolicy<'_> {
             None if effect == Effect::Continues => self.git_verdicts.approve(process, access),
             None => drop(self.git_verdicts.judged.insert(process, access)),
         }
+        let names_hooks = git.operands.iter().any(|word| word.eq_ignore_ascii_case("core.hooksPath"));
+        self.git_verdicts.may_install_hooks |= effect == Effect::ProgramSetting && names_hooks;
         if !changes_files {
             return Ok(Start::Allow);
         }
@@ -88,9 +90,10 @@ impl CommandPolicy<'_> {
         Some(if effect == Effect::ProgramSetting { Stake { risk: Risk::Settings, advice: "", ..stake } } else { stake })
     }
 
+    /// True also if there is none, since git then does nothing.
     fn began_the_operation(&self) -> bool {
         let stamps = self.zones.git.iter().flat_map(|git| OPERATION_FILES.map(|name| Stamp::of(&git.own.join(name))));
-        let Some(began) = stamps.flatten().map(Stamp::changed_ms).min() else { return false };
+        let Some(began) = stamps.flatten().map(Stamp::changed_ms).min() else { return true };
         let is_operation = |topic: &str| {
             ["rebase", "pull", "merge", "cherry-pick", "revert", "am"].iter().any(|it| topic == format!("git {it}"))
         };
