@@ -23,7 +23,10 @@ pub(crate) struct AgentCore {
     pub session: Arc<Session>,
     pub model: Arc<Model>,
     pub conversation: Conversation,
-    pub context: ContextUsage,
+    /// The context window, in tokens.
+    pub window: usize,
+    /// The provider's last count: so many messages came to so many tokens.
+    pub counted: Option<(usize, usize)>,
     pub budget: Budget,
     pub refusals: Refusals,
     pub listener: Listener,
@@ -35,28 +38,10 @@ pub(crate) struct AgentCore {
     pub planned: Vec<IntentId>,
 }
 
-/// How full the context window is.
-#[derive(Default)]
-pub(crate) struct ContextUsage {
-    /// In tokens.
-    pub window: usize,
-    /// The provider's last count: so many messages came to so many tokens.
-    pub counted: Option<(usize, usize)>,
-}
-
-impl ContextUsage {
-    pub fn count(&mut self, messages: usize, tokens: u64) {
-        self.counted = (tokens > 0).then_some((messages, tokens as usize)).or(self.counted);
-    }
-}
-
 impl AgentCore {
     /// The text of the model's latest turn.
     pub fn last_words(&self) -> &str {
-        let mut newest_first = self.conversation.messages().iter().rev();
-        let turn =
-            newest_first.find_map(|message| if let Message::Assistant(turn) = message { Some(turn) } else { None });
-        turn.map_or("", |turn| turn.text.trim())
+        self.conversation.replies().next_back().map_or("", |turn| turn.text.trim())
     }
 
     pub fn emit(&self, event: Event) {
@@ -73,6 +58,11 @@ impl AgentCore {
             _ => {}
         }
         (self.listener)(event);
+    }
+
+    /// Tells the person, and not the model.
+    pub fn notice(&self, text: &str) {
+        self.emit(Event::Notice { text });
     }
 
     /// Appends a message from bailiwick itself.
@@ -99,26 +89,24 @@ impl AgentCore {
         // How much each attempt had sent. A provider bills for a reply that breaks off, and reports no usage.
         let mut streamed = vec![0];
 
-        let mut forward = |event: Wire| match (event, &mut shown) {
-            (Wire::Text(text), Some(shown)) => {
-                shown.push_str(text);
-                self.emit(Event::Text { text });
-            }
-            (Wire::Reasoning(text), Some(_)) => self.emit(Event::Reasoning { text }),
-            (Wire::Text(_) | Wire::Reasoning(_), None) => {}
-            (Wire::Retrying { why, wait }, shown) => {
-                shown.iter_mut().for_each(|shown| shown.clear());
-                self.emit(Event::Retry { reason: why, wait_ms: wait.as_millis() as u64 });
-            }
-            (Wire::Warning(text), _) => self.emit(Event::Notice { text }),
-        };
         let mut on_event = |event: Wire| {
-            match event {
-                Wire::Text(text) | Wire::Reasoning(text) => streamed[0] += text.len(),
-                Wire::Retrying { .. } => streamed.insert(0, 0),
-                Wire::Warning(_) => {}
+            if let Wire::Text(text) | Wire::Reasoning(text) = event {
+                streamed[0] += text.len();
             }
-            forward(event);
+            match (event, &mut shown) {
+                (Wire::Text(text), Some(shown)) => {
+                    shown.push_str(text);
+                    self.emit(Event::Text { text });
+                }
+                (Wire::Reasoning(text), Some(_)) => self.emit(Event::Reasoning { text }),
+                (Wire::Text(_) | Wire::Reasoning(_), None) => {}
+                (Wire::Retrying { why, wait }, shown) => {
+                    streamed.insert(0, 0);
+                    shown.iter_mut().for_each(|shown| shown.clear());
+                    self.emit(Event::Retry { reason: why, wait_ms: wait.as_millis() as u64 });
+                }
+                (Wire::Warning(text), _) => self.notice(text),
+            }
         };
         let reply = self.model.complete(request, &mut on_event, self.session.interrupt());
         for &bytes in streamed.iter().skip(usize::from(reply.is_ok())).filter(|&&bytes| bytes > 0) {
@@ -143,12 +131,12 @@ impl AgentCore {
             let tools = setup.tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
             (0, (setup.system.len() + tools.sum::<usize>()) / BYTES_PER_TOKEN)
         };
-        let (counted, tokens) = self.context.counted.unwrap_or_else(fixed);
+        let (counted, tokens) = self.counted.unwrap_or_else(fixed);
         tokens.saturating_add(self.conversation.messages().iter().skip(counted).map(estimate).sum())
     }
 
     pub fn report_context(&self) {
-        let percent = self.estimated_tokens().saturating_mul(100) / self.context.window.max(1);
+        let percent = self.estimated_tokens().saturating_mul(100) / self.window.max(1);
         let cost = self.budget.conversation_cost().ok().flatten().or(self.model.prices().map(|_| 0.0));
         self.emit(Event::Context { model: self.model.id(), percent, cost });
     }

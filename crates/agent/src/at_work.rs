@@ -1,7 +1,7 @@
 //! The person's stops that arrive through the store, from any process.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -10,6 +10,23 @@ use bailiwick_engine::Session;
 use bailiwick_engine::fleet::{State, presence};
 
 const POLL: Duration = Duration::from_millis(100);
+
+/// Does `work`, while another thread raises `interrupt` whenever `is_stopped` says so.
+pub(crate) fn passing_on<T>(
+    is_stopped: impl Fn() -> bool + Send,
+    interrupt: &AtomicBool,
+    work: impl FnOnce() -> T,
+) -> T {
+    std::thread::scope(|scope| {
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                interrupt.fetch_or(is_stopped(), Ordering::Relaxed);
+            }
+        });
+        work()
+    })
+}
 
 /// While this lives, the board shows the agent at work, and a stop from the store raises its interrupt.
 pub(crate) struct AtWork {

@@ -15,7 +15,7 @@ const ESTIMATED: &str = "This server reports no token counts, so the cost is est
 
 /// What an agent and all below it have spent in this process.
 #[derive(Default)]
-pub(crate) struct Spending {
+pub struct Spending {
     spent: Mutex<Spent>,
     /// In US dollars, for those that share a limit but no conversation, such as a fleet.
     limit: Option<f64>,
@@ -82,11 +82,6 @@ fn dollars(amount: f64) -> String {
 }
 
 impl Budget {
-    /// For the start of its work.
-    pub fn warn_of_unknown_prices(&self) {
-        warning(self.limit, &self.model).inspect(|text| self.warn_once(text));
-    }
-
     /// What the conversation that this agent is part of has cost, from its first request on.
     pub fn conversation_cost(&self) -> Result<Option<f64>> {
         Ok(presence::conversation_cost(self.session.workspace(), self.session.id())?)
@@ -94,10 +89,8 @@ impl Budget {
 
     /// Fails once the limit is reached.
     pub fn check(&self, is_chat: bool) -> Result<()> {
-        let own = match self.limit {
-            Some(limit) => self.conversation_cost()?.filter(|cost| *cost >= limit).map(|cost| (cost, limit)),
-            None => None,
-        };
+        let cost = if self.limit.is_some() { self.conversation_cost()? } else { None };
+        let own = cost.zip(self.limit).filter(|(cost, limit)| cost >= limit);
         let Some((cost, limit)) = own.or_else(|| self.spending.exhausted()) else { return Ok(()) };
         let afresh = if is_chat { ", and /new starts a conversation afresh" } else { "" };
         let (cost, limit) = (dollars(cost), dollars(limit));
@@ -135,7 +128,7 @@ impl Budget {
         self.limit.filter(|_| self.spending.spent().cost.is_none()).map(|limit| unpriced(limit, &self.model))
     }
 
-    fn warn_once(&self, text: &str) {
+    pub fn warn_once(&self, text: &str) {
         if !self.has_warned.swap(true, Ordering::Relaxed) {
             (self.listener)(Event::Notice { text });
         }

@@ -12,7 +12,6 @@ use bailiwick_text as text;
 use crate::agent_core::{AgentCore, BYTES_PER_TOKEN};
 use crate::conversation::Origin;
 use crate::error::{Error, Result};
-use crate::event::Event;
 use crate::profile::ModelProfile;
 
 const SUMMARISER: &str = "You summarise a coding session so that its agent can go on without the history. Say what was \
@@ -27,13 +26,13 @@ const MAX_PART_BYTES: usize = 16_000;
 
 /// Sets the number of tokens that the conversation must stay within.
 pub(crate) fn set_window(core: &mut AgentCore, profile: &dyn ModelProfile, tokens: usize) {
-    core.context.window = tokens;
+    core.window = tokens;
     let share = tokens.saturating_mul(BYTES_PER_TOKEN) / RESULTS_PER_WINDOW;
     core.session.limit_output(share.min(profile.settings().max_result_bytes));
 }
 
 pub(crate) fn is_nearly_full(core: &AgentCore) -> bool {
-    core.conversation.has_replies() && core.estimated_tokens() > core.context.window / 100 * FULL_PERCENT
+    core.conversation.has_replies() && core.estimated_tokens() > core.window / 100 * FULL_PERCENT
 }
 
 /// The provider refused the history as too long, so its window is smaller than was thought.
@@ -42,15 +41,14 @@ pub(crate) fn compact_after_overflow(
     profile: &dyn ModelProfile,
     stated_window: Option<u64>,
 ) -> Result<()> {
-    let refused = core.estimated_tokens();
-    let window = stated_window.map_or(refused * 3 / 4, |stated| stated as usize);
-    set_window(core, profile, window.min(core.context.window));
+    let window = stated_window.map_or(core.estimated_tokens() * 3 / 4, |stated| stated as usize);
+    set_window(core, profile, window.min(core.window));
     compact(core, profile)
 }
 
 pub(crate) fn compact(core: &mut AgentCore, profile: &dyn ModelProfile) -> Result<()> {
-    core.emit(Event::Notice { text: "Compacting the conversation to make room." });
-    let window_bytes = core.context.window.saturating_mul(BYTES_PER_TOKEN);
+    core.notice("Compacting the conversation to make room.");
+    let window_bytes = core.window.saturating_mul(BYTES_PER_TOKEN);
     let part = (window_bytes / 12).min(MAX_PART_BYTES);
     let summary = summarise(core, (window_bytes / 2).min(MAX_TRANSCRIPT_BYTES), part)?;
 
@@ -70,8 +68,7 @@ pub(crate) fn compact(core: &mut AgentCore, profile: &dyn ModelProfile) -> Resul
         room = room.saturating_sub(kept.len());
         let _ = write!(opening, "\n\n{kept}");
     }
-    let lessons =
-        lessons::memory(core.session.workspace(), profile.prompt_budget(core.context.window).memory_bytes)?.lessons;
+    let lessons = lessons::memory(core.session.workspace(), profile.prompt_budget(core.window).memory_bytes)?.lessons;
     let learnt: Vec<_> = lessons.into_iter().filter(|line| !core.conversation.setup.system.contains(line)).collect();
     let messages = core.conversation.messages();
     let last_turn = messages.iter().rposition(|message| matches!(message, Message::Assistant(_)));
@@ -84,7 +81,7 @@ pub(crate) fn compact(core: &mut AgentCore, profile: &dyn ModelProfile) -> Resul
     }
     opening.extend(hooks::restart_after_compaction(&core.session).iter().map(|note| format!("\n\n{note}")));
     opening += "\n\nGo on with the work. Read a file again before you edit it.";
-    core.context.counted = None;
+    core.counted = None;
     core.conversation.append(Message::user(opening), Origin::Summary)
 }
 

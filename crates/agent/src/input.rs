@@ -26,9 +26,8 @@ pub(crate) fn begin(
     let Some(from_hooks) = hooks::submit_prompt(&core.session, prompt, core.conversation.has_replies()) else {
         return Ok(());
     };
-    let reviewed = || {
-        handshake::intent(&core.session).ok().flatten().filter(|_| !role::may_call(&core.session, COMPLETE_INTENT.id))
-    };
+    let is_reviewer = || !role::may_call(&core.session, COMPLETE_INTENT.id);
+    let reviewed = || handshake::intent(&core.session).ok().flatten().filter(|_| is_reviewer());
     let intent = handshake::open_intent(&core.session)?.or_else(reviewed);
     let context = match advice {
         Some(advice) => Some(advice.to_owned()),
@@ -41,31 +40,25 @@ pub(crate) fn begin(
     Ok(())
 }
 
-pub(crate) fn read_mail(
-    core: &mut AgentCore,
-    profile: &mut dyn ModelProfile,
-    is_due: impl Fn(&Mail) -> bool,
-) -> Result<()> {
+/// With `notes_only`, it stops at the person's first words.
+pub(crate) fn read_mail(core: &mut AgentCore, profile: &mut dyn ModelProfile, notes_only: bool) -> Result<()> {
     let inbox = Inbox::of(&core.session);
-    while let Some((id, mail)) = inbox.oldest()?.filter(|(_, mail)| is_due(mail)) {
-        read(core, profile, &mail)?;
+    while let Some((id, mail)) = inbox.oldest()? {
+        match &mail {
+            Mail::Note(note) => core.tell(note)?,
+            _ if notes_only => break,
+            Mail::Prompt(words) => {
+                core.emit(Event::Prompt { text: words });
+                begin(core, profile, words, None)?;
+            }
+            Mail::Plan(goal) => {
+                core.emit(Event::Prompt { text: &mail.as_typed() });
+                handshake::set_planning(&core.session, true)?;
+                core.was_reminded_to_propose = false;
+                begin(core, profile, goal, Some(PLANNING))?;
+            }
+        }
         inbox.remove(id)?;
     }
     Ok(())
-}
-
-fn read(core: &mut AgentCore, profile: &mut dyn ModelProfile, mail: &Mail) -> Result<()> {
-    match mail {
-        Mail::Note(note) => core.tell(note),
-        Mail::Prompt(words) => {
-            core.emit(Event::Prompt { text: words });
-            begin(core, profile, words, None)
-        }
-        Mail::Plan(goal) => {
-            core.emit(Event::Prompt { text: &mail.as_typed() });
-            handshake::set_planning(&core.session, true)?;
-            core.was_reminded_to_propose = false;
-            begin(core, profile, goal, Some(PLANNING))
-        }
-    }
 }

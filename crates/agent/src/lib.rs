@@ -26,7 +26,6 @@ mod prompt;
 mod persona;
 
 mod options;
-mod pool;
 
 mod budget;
 
@@ -46,8 +45,7 @@ pub use conversation::transcript;
 pub use ending::{Ending, StopReason};
 pub use error::{Error, catch_panic};
 pub use event::{Event, Listener, Spent};
-pub use options::Options;
-pub use pool::Pool;
+pub use options::{Options, Pool};
 pub use profile::full::instructions;
 pub use runner::{Runner, Worker, attended};
 pub use schedules::run_due;

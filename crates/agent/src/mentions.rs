@@ -14,10 +14,8 @@ pub(crate) fn attachments(core: &AgentCore, prompt: &str) -> (Vec<String>, Vec<I
     let root = core.session.workspace().root();
     // "@here" and "a@b.c" name nobody's file, and a sentence may go on straight after one that does.
     let existing = |path: &str| {
-        [path, path.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])]
-            .into_iter()
-            .map(str::to_owned)
-            .find(|path| !path.is_empty() && root.join(path).exists())
+        let spellings = [path, path.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])];
+        spellings.into_iter().find(|path| !path.is_empty() && root.join(path).exists()).map(str::to_owned)
     };
     let (mut blocks, mut images) = (Vec::new(), Vec::new());
     for path in mentioned(prompt).filter_map(existing).take(MAX_MENTIONS) {

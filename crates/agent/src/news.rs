@@ -10,7 +10,6 @@ use bailiwick_text as text;
 
 use crate::agent_core::AgentCore;
 use crate::error::Result;
-use crate::event::Event;
 use crate::profile::Settings;
 use crate::prompt::root;
 
@@ -45,7 +44,7 @@ pub(crate) fn pass_on_comments(core: &mut AgentCore) -> Result<bool> {
     let Some(unseen) = Reader::of(&core.session).unseen()? else { return Ok(false) };
     core.tell(&unseen.text)?;
     Reader::of(&core.session).note_shown(&unseen)?;
-    core.emit(Event::Notice { text: "The agent has been shown what review said of its intent." });
+    core.notice("The agent has been shown what review said of its intent.");
     Ok(unseen.is_request)
 }
 

@@ -1,20 +1,20 @@
 //! Which model an agent gets, and at which address.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bailiwick_engine::workspace::keys;
-use bailiwick_engine::{Config, Profile, Workspace};
+use bailiwick_engine::{Config, Profile, Workspace, locked};
 use bailiwick_model::{Choice, Model, Prices};
 
-use crate::budget;
+use crate::budget::{self, Spending};
 use crate::conversation::Setup;
 use crate::error::Result;
-use crate::pool::Pool;
+use crate::event::Spent;
 
 /// What the person chose on the command line. The settings files supply the rest.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The name of a persona.
     pub agent: Option<String>,
@@ -27,6 +27,26 @@ pub struct Options {
     pub dir: PathBuf,
     /// Shared with the other agents of a fleet.
     pub pool: Option<Arc<Pool>>,
+    /// What the agent that spawned this one has spent, for which this one's costs count too.
+    pub parent: Option<Arc<Spending>>,
+}
+
+/// What the agents of a fleet share: each model, with its connections and its back-off, and one bill.
+pub struct Pool {
+    models: Mutex<Vec<(Choice, Arc<Model>)>>,
+    pub(crate) spending: Arc<Spending>,
+}
+
+impl Pool {
+    /// `max_cost` is for all its agents together, and by default that of the settings.
+    pub fn new(workspace: &Workspace, max_cost: Option<f64>) -> Arc<Self> {
+        let spending = Spending::new(max_cost.or(workspace.config().max_cost), None);
+        Arc::new(Self { models: Mutex::default(), spending })
+    }
+
+    pub fn spent(&self) -> Spent {
+        self.spending.spent()
+    }
 }
 
 impl Options {
@@ -54,11 +74,21 @@ impl Options {
     }
 
     pub(crate) fn resolve(&self, choice: &Choice, workspace: &Workspace) -> Result<Arc<Model>> {
-        match &self.pool {
-            Some(pool) => pool.model(choice, workspace),
-            None => Ok(Arc::new(Model::resolve(choice, &|name| keys::variable(workspace, name))?)),
+        let Some(pool) = &self.pool else { return resolve(choice, workspace) };
+        let mut models = locked(&pool.models);
+        // A resumed conversation names the model that a new one has to look for.
+        let is_it = |(known, model): &&(Choice, Arc<Model>)| {
+            known == choice || Choice { model: Some(model.id().to_owned()), ..known.clone() } == *choice
+        };
+        if let Some((_, model)) = models.iter().find(is_it) {
+            return Ok(Arc::clone(model));
         }
+        resolve(choice, workspace).inspect(|model| models.push((choice.clone(), Arc::clone(model))))
     }
+}
+
+pub(crate) fn resolve(choice: &Choice, workspace: &Workspace) -> Result<Arc<Model>> {
+    Ok(Arc::new(Model::resolve(choice, &|name| keys::variable(workspace, name))?))
 }
 
 /// One provider's key must not travel to an address that was meant for another.

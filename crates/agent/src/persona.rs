@@ -1,11 +1,10 @@
 //! What a persona changes about an agent: its model, and a part of its prompt.
 
-use bailiwick_engine::workspace::keys;
 use bailiwick_engine::{Role, Session};
-use bailiwick_model::{Choice, Model};
+use bailiwick_model::Choice;
 use bailiwick_text as text;
 
-use crate::options::{may_share_address, provider_of};
+use crate::options::{may_share_address, provider_of, resolve};
 
 /// Claude Code's short names.
 const FAMILIES: [(&str, &str); 3] =
@@ -17,8 +16,7 @@ const DELEGATE: &str = "You were handed this task, and any intent stays with who
 /// `usual`, which the agent would use without a persona, with the persona's model in it.
 pub(crate) fn choose_model(session: &Session, role: &Role, usual: Choice, notices: &mut Vec<String>) -> Choice {
     let Some(wanted) = &role.model else { return usual };
-    let discovered =
-        || Some(Model::resolve(&usual, &|name| keys::variable(session.workspace(), name)).ok()?.id().to_owned());
+    let discovered = || Some(resolve(&usual, session.workspace()).ok()?.id().to_owned());
     let in_use = usual.model.clone().or_else(discovered).unwrap_or_default();
     let Some(wanted) = full_name(wanted, provider_of(&in_use)) else { return usual };
     if may_share_address(&wanted, &in_use) {

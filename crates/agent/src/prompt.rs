@@ -10,6 +10,7 @@ use bailiwick_engine::features::library::{instructions, listing};
 use bailiwick_engine::session::{results, role};
 use bailiwick_engine::workspace::intents;
 use bailiwick_engine::{Intent, Session};
+use bailiwick_model::Tool;
 use bailiwick_text as text;
 
 use crate::error::Result;
@@ -77,6 +78,10 @@ pub(crate) fn offered(session: &Session) -> impl Iterator<Item = &'static Comman
     catalog::all()
         .filter(|command| command.is_offered_to(session))
         .filter(|command| command.id != SKILL.id || !listing::skills(session, LEAST_LISTING_BYTES).is_empty())
+}
+
+pub(crate) fn tool(command: &Command) -> Tool {
+    Tool { name: command.id.into(), description: command.about.into(), schema: command.schema_for_agents() }
 }
 
 pub(crate) fn open_intents(session: &Session) -> Result<Vec<Intent>> {

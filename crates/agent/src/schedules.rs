@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use bailiwick_engine::commands::{BUS, COMPLETE_INTENT};
 use bailiwick_engine::features;
@@ -15,12 +13,11 @@ use serde_json::json;
 
 use crate::agent::Agent;
 use crate::agent::spawning::allow_spawning;
+use crate::at_work::passing_on;
 use crate::ending::{Ending, StopReason};
 use crate::error::Result;
 use crate::event::Listener;
 use crate::options::Options;
-
-const POLL: Duration = Duration::from_millis(25);
 
 /// Runs each due schedule once, in turn, as the iterator is advanced. Any number of callers may do so at once: a run is
 /// claimed only when its turn has come, so a slow one holds up no other caller. An error concerns one schedule alone.
@@ -54,39 +51,24 @@ fn carry_out(
     let Work { model, base_url, max_cost, .. } = work.clone();
     let options = Options { model, base_url, max_cost, dir: workspace.root().to_owned(), ..Options::default() };
     allow_spawning(&session, &options);
-    let ended = passing_on(interrupt, &session, || match &work.task {
-        Some(task) => run_task(&session, work, task, &options, listener),
+    // The caller's interrupt reaches the run. A stop of the run must not reach the caller, which may be a hub.
+    let is_stopped = || interrupt.load(Ordering::Relaxed);
+    let ended = passing_on(is_stopped, session.interrupt(), || match &work.task {
+        Some(task) => {
+            let open = Agent::open(Arc::clone(&session), &options, Arc::clone(listener), || handshake(&session, work));
+            run_task(open?, task)
+        }
         None => run_command(&session, work),
     });
     features::end_jobs(&session);
     ended
 }
 
-/// The caller's interrupt reaches the run. A stop of the run must not reach the caller, which may be a hub.
-fn passing_on<T>(interrupt: &AtomicBool, session: &Session, run: impl FnOnce() -> T) -> T {
-    std::thread::scope(|scope| {
-        let (_running, ended) = mpsc::channel::<()>();
-        scope.spawn(move || {
-            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                session.interrupt().fetch_or(interrupt.load(Ordering::Relaxed), Ordering::Relaxed);
-            }
-        });
-        run()
-    })
-}
-
-fn run_task(
-    session: &Arc<Session>,
-    work: &Work,
-    task: &str,
-    options: &Options,
-    listener: &Listener,
-) -> Result<(Finish, String)> {
-    let mut agent = Agent::open(Arc::clone(session), options, Arc::clone(listener), || handshake(session, work))?;
+fn run_task(mut agent: Agent, task: &str) -> Result<(Finish, String)> {
     let (finish, message) = match agent.work(Some(task))? {
         Ending::Done => (Finish::Done, agent.core.last_words().to_owned()),
         Ending::Interrupted => (Finish::Interrupted, String::new()),
-        Ending::Stopped(StopReason::Rejected, _) if handshake::open_intent(session)?.is_none() => {
+        Ending::Stopped(StopReason::Rejected, _) if handshake::open_intent(&agent.core.session)?.is_none() => {
             let message = "It needed an approval, and nobody was there. Add it again with --intent or --scope.";
             (Finish::Failed, message.to_owned())
         }
@@ -104,12 +86,9 @@ fn run_command(session: &Arc<Session>, work: &Work) -> Result<(Finish, String)> 
         false if session.is_interrupted() => Finish::Interrupted,
         false => Finish::Failed,
     };
+    let has_own_intent = work.intent.is_none() && work.scope.iter().flatten().next().is_some();
     // Left open, the intent that was made for this run would be a fleet's to carry out.
-    if let Some(own) = handshake::open_intent(session)
-        .ok()
-        .flatten()
-        .filter(|_| work.intent.is_none() && work.scope.iter().flatten().next().is_some())
-    {
+    if has_own_intent && let Ok(Some(own)) = handshake::open_intent(session) {
         match finish {
             Finish::Done => _ = BUS.call(session, Caller::Script, COMPLETE_INTENT.id, json!({"summary": work.title()})),
             _ => members::block(session.workspace(), &own.id, &format!("Its scheduled run failed: {}", result.text()))?,

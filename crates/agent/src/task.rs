@@ -1,11 +1,6 @@
 //! The loop: ask the model, run its calls, and go on until the work is done or a limit is reached.
 
-use bailiwick_engine::commands::BUS;
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
-use bailiwick_engine::commands::intents::handshake::PROPOSE_INTENT;
-use bailiwick_engine::commands::intents::propose_plan::PROPOSE_PLAN;
-use bailiwick_engine::commands::shell::execute_command::EXECUTE_COMMAND;
-use bailiwick_engine::commands::shell::jobs::READ_JOB;
+use bailiwick_engine::commands::{BUS, COMPLETE_INTENT, EXECUTE_COMMAND, PROPOSE_INTENT, PROPOSE_PLAN, READ_JOB};
 use bailiwick_engine::features::comments::telling::Reader;
 use bailiwick_engine::features::hooks;
 use bailiwick_engine::fleet::{State, presence};
@@ -97,7 +92,7 @@ impl Task<'_> {
         self.core.session.workspace().is_in_place()?;
         self.turns += 1;
         news::pass_on(self.core, &self.profile.settings())?;
-        input::read_mail(self.core, self.profile, |_| true)?;
+        input::read_mail(self.core, self.profile, false)?;
         if news::pass_on_comments(self.core)? {
             (self.evidence.is_verified, self.evidence.was_reviewed) = (false, true);
         }
@@ -135,7 +130,7 @@ impl Task<'_> {
             return Ok(Some(Ending::Done));
         }
         if self.has_finished_planning() {
-            self.core.emit(Event::Notice { text: "The plan's intent is selected. Say \"go ahead\" to carry it out." });
+            self.core.notice("The plan's intent is selected. Say \"go ahead\" to carry it out.");
             return Ok(Some(Ending::Done));
         }
         if self.evidence.is_verified && !self.profile.settings().has_closing_turn {
@@ -178,13 +173,8 @@ impl Task<'_> {
 
     /// A plan ends with its proposal.
     fn has_finished_planning(&self) -> bool {
-        let mut results = self
-            .core
-            .conversation
-            .messages()
-            .iter()
-            .rev()
-            .take_while(|message| matches!(message, Message::ToolResult { .. }));
+        let newest_first = self.core.conversation.messages().iter().rev();
+        let mut results = newest_first.take_while(|message| matches!(message, Message::ToolResult { .. }));
         let is_proposal = |message: &Message| matches!(message, Message::ToolResult { name, is_error: false, .. } if name == PROPOSE_INTENT.id);
         handshake::is_planning(&self.core.session) && results.any(is_proposal)
     }
@@ -213,9 +203,9 @@ impl Task<'_> {
             }
         };
         self.core.conversation.append(Message::Assistant(reply.turn.clone()), Origin::Work)?;
-        self.core
-            .context
-            .count(self.core.conversation.messages().len(), reply.usage.input.saturating_add(reply.usage.output));
+        if let tokens @ 1.. = reply.usage.input.saturating_add(reply.usage.output) {
+            self.core.counted = Some((self.core.conversation.messages().len(), tokens as usize));
+        }
         if self.core.is_chat {
             self.core.report_context();
         }

@@ -20,13 +20,9 @@ impl<'a> UnfinishedWork<'a> {
         self.0.iter().any(|other| other["at_work"] == true && other["named"] == true)
     }
 
-    fn intents(&self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter_map(|other| other["intent"].as_str())
-    }
-
     /// A sentence to follow the failure's reason, if there is anything to say.
     pub fn remark(&self) -> String {
-        let intents: Vec<_> = self.intents().take(8).collect();
+        let intents: Vec<_> = self.0.iter().filter_map(|other| other["intent"].as_str()).take(8).collect();
         if intents.is_empty() { String::new() } else { format!(" Also unfinished: {}.", intents.join(", ")) }
     }
 }

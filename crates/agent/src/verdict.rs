@@ -1,8 +1,7 @@
 //! Whether a task is done once its model has stopped. Stopping proves nothing: it takes the model's own
 //! `complete_intent`, or else checks or changes with nothing refused left over. A question takes only its answer.
 
-use bailiwick_engine::commands::intents::complete_intent::COMPLETE_INTENT;
-use bailiwick_engine::commands::intents::handshake::SELECT_ACTIVE_INTENT;
+use bailiwick_engine::commands::{COMPLETE_INTENT, SELECT_ACTIVE_INTENT};
 use bailiwick_engine::fleet::unfinished;
 use bailiwick_engine::session::{approvals, handshake, role};
 use bailiwick_engine::{Code, IntentId, Status};
@@ -12,7 +11,6 @@ use serde_json::json;
 use crate::agent_core::AgentCore;
 use crate::ending::{Ending, StopReason};
 use crate::error::Result;
-use crate::event::Event;
 use crate::profile::ModelProfile;
 use crate::refusals::{self, Refused};
 use crate::unfinished::UnfinishedWork;
@@ -84,7 +82,7 @@ pub(crate) fn conclude_chat(core: &mut AgentCore, began_at: i64) -> Result<Optio
     let undone = core.refusals.unmet(&core.session)?;
     let undone: Vec<_> = undone.into_iter().filter(|call| call.at >= began_at && !call.was_declined).collect();
     if !undone.is_empty() {
-        core.emit(Event::Notice { text: &refusals::describe(&undone) });
+        core.notice(&refusals::describe(&undone));
     }
     let is_owed = handshake::is_planning(&core.session) && !std::mem::replace(&mut core.was_reminded_to_propose, true);
     if is_owed { core.tell(NO_PROPOSAL).map(|()| None) } else { Ok(Some(Ending::Done)) }

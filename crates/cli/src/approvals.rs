@@ -1,14 +1,13 @@
 //! `bailiwick approvals`: answering from another terminal, and reading the audit record.
 
-use bailiwick_engine::Event;
+use bailiwick_agent::Event;
 use bailiwick_engine::commands::{APPROVAL_ANSWER, APPROVAL_LIST, APPROVAL_REVOKE};
 use bailiwick_engine::session::approvals;
 use bailiwick_engine::workspace::approval_wakeup;
 use serde_json::json;
 
-use crate::ask::{self, Asker};
 use crate::front::{self, Exit};
-use crate::output;
+use crate::{ask, output};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -66,18 +65,18 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 fn watch() -> anyhow::Result<Exit> {
     anyhow::ensure!(ask::has_terminal(), "This needs a terminal. `bailiwick approvals --json` lists what waits.");
     let workspace = front::workspace()?;
-    let (asker, wakeup) = (Asker::new(workspace.clone()), approval_wakeup::listen(&workspace));
+    let (asker, wakeup) = (ask::asker(&workspace), approval_wakeup::listen(&workspace));
     output::print_aside("Waiting for questions. Ctrl+C ends this.\n");
     loop {
         let Some(approval) = approvals::waiting(&workspace)?.into_iter().next() else {
             wakeup.wait();
             continue;
         };
-        asker.hear(Event::Asking(&approval));
+        asker(Event::Approval { approval: &approval });
         // An asker that dies rings no bell.
         while approvals::waiting(&workspace)?.iter().any(|waiting| waiting.id == approval.id) {
             std::thread::sleep(std::time::Duration::from_millis(100));
         }
-        asker.hear(Event::Answered(&approval));
+        asker(Event::Answer { approval: &approval });
     }
 }

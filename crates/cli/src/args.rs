@@ -4,7 +4,7 @@ use bailiwick_engine::commands::catalog;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::front::Listing;
+use crate::front::{Format, Listing};
 use crate::{
     approvals, call, chat, exec, extension, external_agents, fleet, history, intent, kept, review, run, schedule, serve,
 };
@@ -80,11 +80,7 @@ pub enum Command {
     #[command(subcommand)]
     Marketplace(extension::MarketplaceArgs),
     /// List the conversations that `run --resume` can continue
-    Sessions {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Sessions(Format),
     /// Be the agent of an editor, over the Agent Client Protocol
     Acp(run::ModelArgs),
     /// Put this repository's settings, MCP servers and hooks in force, as they are now
@@ -96,11 +92,7 @@ pub enum Command {
     /// List or restore backups of ignored files, and new files that the guard set aside
     Kept(kept::Args),
     /// Show by real writes which parts of the guard are in force
-    Doctor {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Doctor(Format),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Write the manual pages into a folder, such as ~/.local/share/man/man1

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 
+use bailiwick_agent::{Event, Listener};
 use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
-use bailiwick_engine::{Approval, Caller, Choice, Event, Frontend, Needs, Session, Workspace, locked};
+use bailiwick_engine::{Approval, Caller, Choice, Frontend, Needs, Session, Workspace, locked};
 use bailiwick_text as text;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::termios::QueueSelector;
@@ -21,49 +21,27 @@ pub fn has_terminal() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-pub struct Asker {
-    workspace: Arc<Workspace>,
-    open: Mutex<HashMap<i64, OpenPrompt>>,
-}
-
-struct OpenPrompt {
-    is_settled: Arc<AtomicBool>,
-    thread: JoinHandle<()>,
-}
-
-impl Asker {
-    pub fn new(workspace: Arc<Workspace>) -> Self {
-        Self { workspace, open: Mutex::default() }
-    }
-
-    pub fn hear(&self, event: Event) {
-        let open = || locked(&self.open);
-        match event {
-            Event::Asking(approval) if has_terminal() => {
-                let is_settled = Arc::new(AtomicBool::new(false));
-                let prompt = Prompt { approval: approval.clone(), is_settled: Arc::clone(&is_settled) };
-                let workspace = Arc::clone(&self.workspace);
-                open().insert(
-                    approval.id,
-                    OpenPrompt { is_settled, thread: std::thread::spawn(move || prompt.run(&workspace)) },
-                );
-            }
-            Event::Asking(Approval { id, question, .. }) => {
-                output::warn(&format!(
-                    "Waiting for approval: {}. Answer with `bailiwick approvals yes {id}`, or `no`.",
-                    question.title
-                ));
-            }
-            Event::Answered(approval) => {
-                let prompt = open().remove(&approval.id);
-                if let Some(OpenPrompt { is_settled, thread }) = prompt {
-                    is_settled.store(true, Ordering::Relaxed);
-                    let _ = thread.join();
-                }
-            }
-            Event::Output(_) | Event::Terminal(_) | Event::Notice(_) => {}
+/// Asks each question that it hears of, until it hears of the answer.
+pub fn asker(workspace: &Arc<Workspace>) -> Listener {
+    let (workspace, open) = (Arc::clone(workspace), Mutex::new(HashMap::new()));
+    Arc::new(move |event| match event {
+        Event::Approval { approval } if has_terminal() => {
+            let is_settled = Arc::new(AtomicBool::new(false));
+            let prompt = Prompt { approval: approval.clone(), is_settled: Arc::clone(&is_settled) };
+            let workspace = Arc::clone(&workspace);
+            locked(&open).insert(approval.id, (is_settled, std::thread::spawn(move || prompt.run(&workspace))));
         }
-    }
+        Event::Approval { approval: Approval { id, question, .. } } => {
+            let next = format!("Answer with `bailiwick approvals yes {id}`, or `no`.");
+            output::warn(&format!("Waiting for approval: {}. {next}", question.title));
+        }
+        Event::Answer { approval } => {
+            let Some((is_settled, thread)) = locked(&open).remove(&approval.id) else { return };
+            is_settled.store(true, Ordering::Relaxed);
+            let _ = thread.join();
+        }
+        _ => {}
+    })
 }
 
 struct Prompt {
@@ -107,10 +85,8 @@ impl Prompt {
     /// `None` once the approval is settled in some other way.
     fn read_answer(&self) -> Option<Value> {
         let choices = self.approval.choices();
-        let menu: Vec<_> = choices
-            .iter()
-            .map(|choice| format!("[{}] {}", Style::Bold.paint(&choice.key.to_string()), choice.label))
-            .collect();
+        let entry = |Choice { key, label, .. }: &Choice| format!("[{}] {label}", Style::Bold.paint(&key.to_string()));
+        let menu: Vec<_> = choices.iter().map(entry).collect();
         loop {
             // A lasting answer says what it covers, which takes a line.
             let gap = if self.approval.question.risk.can_last() { "\n" } else { "  " };

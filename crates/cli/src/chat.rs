@@ -1,12 +1,13 @@
-//! Bare `bailiwick`: the terminal interface.
+//! The chat: in the terminal for bare `bailiwick`, and with `bailiwick acp` for an editor that starts it.
 
 use std::io::{self, IsTerminal};
 
 use anyhow::bail;
+use bailiwick_engine::Dirs;
 
 use crate::front::{self, Exit, Usage};
-use crate::output;
 use crate::run::{self, ModelArgs};
+use crate::{ask, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,4 +36,12 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         output::print(&format!("\nTo go on: bailiwick --resume {session}\n"));
     }
     Ok(if farewell.was_signalled { Exit::INTERRUPTED } else { Exit::DONE })
+}
+
+pub fn serve_editor(args: &ModelArgs) -> anyhow::Result<Exit> {
+    if ask::has_terminal() {
+        bail!(Usage("An editor starts this, and talks to it in JSON. Add it as an agent server there.".into()));
+    }
+    bailiwick_interop::acp::serve(Dirs::from_env()?, args.options()?)?;
+    Ok(Exit::DONE)
 }

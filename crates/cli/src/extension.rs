@@ -9,7 +9,7 @@ use bailiwick_engine::commands::{
 };
 use serde_json::json;
 
-use crate::front::{self, Exit, Listing};
+use crate::front::{self, Exit, Format, Listing};
 use crate::{ask, output};
 
 #[derive(clap::Subcommand)]
@@ -30,11 +30,7 @@ pub enum Args {
     /// Delete an installed extension
     Remove { name: String },
     /// Show who installed, updated and removed what
-    Log {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Log(Format),
 }
 
 #[derive(clap::Args)]
@@ -66,7 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Args::Install(bring) => bring.run(&EXTENSION_INSTALL),
         Args::Update(bring) => bring.run(&EXTENSION_UPDATE),
         Args::Remove { name } => front::as_person(&EXTENSION_REMOVE, json!({"extension": name}), false),
-        Args::Log { json } => front::as_person(&EXTENSIONS, json!({"log": true}), json),
+        Args::Log(Format { json }) => front::as_person(&EXTENSIONS, json!({"log": true}), json),
     }
 }
 

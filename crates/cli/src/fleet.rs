@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{anyhow, bail};
 use bailiwick_agent::fleet::{self, Event, Fleet, Report, Settings};
@@ -10,15 +10,14 @@ use bailiwick_agent::{Ending, Event as AgentEvent, Options, Pool, StopReason};
 use bailiwick_engine::commands::FLEET;
 use bailiwick_engine::fleet::{MAX_JOBS, Row, State, table};
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{Event as CallEvent, IntentId, Session, Workspace, locked};
+use bailiwick_engine::{IntentId, Session, Workspace, locked};
 use bailiwick_text as text;
 use serde_json::json;
 
-use crate::ask::Asker;
 use crate::front::{self, Exit, Usage};
 use crate::output::{self, Style};
 use crate::run::{self, ApprovalArgs, ModelArgs};
-use crate::{chat, progress};
+use crate::{ask, chat, progress};
 
 const NOTHING_OPEN: &str =
     "No intent is open. `bailiwick intent new` makes one, and `bailiwick fleet --plan GOAL` several.";
@@ -103,18 +102,24 @@ fn work(args: &Args, has_screen: bool, account: &mut Account) -> anyhow::Result<
         options: Options { pool: account.pool.clone(), ..options },
     };
     if let Some(goal) = &args.plan {
-        match plan(&workspace, goal, &settings, args.json)? {
+        if goal.trim().is_empty() {
+            bail!(Usage("The goal is empty. Say what to do, as in: bailiwick fleet --plan \"add CSV export\"".into()));
+        }
+        intents::all(&workspace)?;
+        let listener = run::listener(args.json);
+        let front = front::asking(&workspace, settings.answering, settings.interrupt.clone(), listener.clone());
+        match fleet::plan(&Session::open(&workspace, None, front)?, goal, &settings.options, listener)? {
             Ok(intents) => settings.intents = intents,
             Err(ending) => return Ok(ending),
         }
     }
     let interrupt = Arc::clone(&settings.interrupt);
-    let notices = Arc::<Notices>::default();
-    let listener = if has_screen { notices.keeper() } else { listener(&workspace, args.json) };
+    let notices = Notices::default();
+    let listener = if has_screen { keeper(Arc::clone(&notices)) } else { listener(&workspace, args.json) };
     let Some(fleet) = Fleet::prepare(&workspace, settings, listener)? else { return Ok(Ending::Done) };
-    let warning = Vec::from_iter(notices.all().iter().cloned()).join(" ");
+    let warning = Vec::from_iter(locked(&notices).iter().cloned()).join(" ");
     let report = if has_screen { run_under_board(fleet, &workspace, &interrupt, &warning)? } else { fleet.run()? };
-    notices.all().iter().for_each(|notice| output::warn(notice));
+    locked(&notices).iter().for_each(|notice| output::warn(notice));
     let ending = if interrupt.load(Ordering::Relaxed) { Ending::Interrupted } else { ending(&report) };
     account.agents = report.agents;
     Ok(ending)
@@ -135,29 +140,12 @@ fn run_under_board(
     Ok(working.join().map_err(|_| anyhow!("The fleet crashed. Please report this as a bug."))??)
 }
 
-fn plan(
-    workspace: &Arc<Workspace>,
-    goal: &str,
-    settings: &Settings,
-    as_json: bool,
-) -> anyhow::Result<Result<Vec<IntentId>, Ending>> {
-    if goal.trim().is_empty() {
-        bail!(Usage("The goal is empty. Say what to do, as in: bailiwick fleet --plan \"add CSV export\"".into()));
-    }
-    intents::all(workspace)?;
-    let listener = run::listener(as_json);
-    let front = front::asking(workspace, settings.answering, Arc::clone(&settings.interrupt), Arc::clone(&listener));
-    Ok(fleet::plan(&Session::open(workspace, None, front)?, goal, &settings.options, listener)?)
-}
-
 fn ending(Report { agents, uncommitted }: &Report) -> Ending {
     let count = |state| agents.iter().filter(|agent| agent.state == state).count();
+    let blocked = "blocked. `bailiwick diff ID` shows one's changes, `bailiwick undo ID` takes them back, and \
+                   `bailiwick intent edit ID --status pending` reopens it";
     let problems = [
-        (
-            count(State::Blocked),
-            "blocked. `bailiwick diff ID` shows one's changes, `bailiwick undo ID` takes them back, and \
-             `bailiwick intent edit ID --status pending` reopens it",
-        ),
+        (count(State::Blocked), blocked),
         (count(State::Stopped), "stopped. `bailiwick fleet` goes on from there"),
         (count(State::Skipped), "skipped"),
         (*uncommitted, "not committed. `bailiwick commit ID` says more"),
@@ -168,39 +156,29 @@ fn ending(Report { agents, uncommitted }: &Report) -> Ending {
 }
 
 /// Every agent has the same things to remark on, such as an AGENT.md over its budget.
-#[derive(Default)]
-struct Notices(Mutex<BTreeSet<String>>);
+type Notices = Arc<Mutex<BTreeSet<String>>>;
 
-impl Notices {
-    fn all(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        locked(&self.0)
-    }
-
-    /// Prints nothing, since the board has the screen.
-    fn keeper(self: &Arc<Self>) -> fleet::Listener {
-        let notices = Arc::clone(self);
-        Arc::new(move |event| {
-            if let Event::Agent { event: AgentEvent::Notice { text }, .. } = event {
-                notices.all().insert(text.to_owned());
-            }
-        })
-    }
+/// Prints nothing, since the board has the screen.
+fn keeper(notices: Notices) -> fleet::Listener {
+    Arc::new(move |event| {
+        if let Event::Agent { event: AgentEvent::Notice { text }, .. } = event {
+            locked(&notices).insert(text.to_owned());
+        }
+    })
 }
 
 /// For when there is no board. Questions are asked on the terminal if there is one, and notices are given once.
 fn listener(workspace: &Arc<Workspace>, as_json: bool) -> fleet::Listener {
-    let (asker, noticed) = (Asker::new(Arc::clone(workspace)), Notices::default());
+    let (asker, noticed) = (ask::asker(workspace), Notices::default());
     Arc::new(move |event| {
-        let is_new = |text: &str| noticed.all().insert(text.to_owned());
+        let is_new = |text: &str| locked(&noticed).insert(text.to_owned());
         match event {
             _ if as_json => output::print_json(&event),
             Event::Agent { event: AgentEvent::Notice { text }, .. } if is_new(text) => output::warn(text),
             event => line(event).iter().for_each(|line| output::print_aside(&format!("{line}\n"))),
         }
-        match event {
-            Event::Agent { event: AgentEvent::Approval { approval }, .. } => asker.hear(CallEvent::Asking(approval)),
-            Event::Agent { event: AgentEvent::Answer { approval }, .. } => asker.hear(CallEvent::Answered(approval)),
-            _ => {}
+        if let Event::Agent { event, .. } = event {
+            asker(event);
         }
     })
 }

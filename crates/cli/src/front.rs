@@ -14,8 +14,7 @@ use bailiwick_engine::{
 use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::ask::{self, Asker};
-use crate::output;
+use crate::{ask, output};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Exit(pub u8);
@@ -116,6 +115,13 @@ pub fn call(
 }
 
 #[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
 pub struct Listing {
     pub name: Option<String>,
     /// Print JSON
@@ -130,10 +136,10 @@ pub fn asking(
     interrupt: Arc<AtomicBool>,
     listener: Listener,
 ) -> Frontend {
-    let asker = Asker::new(Arc::clone(workspace));
+    let asker = ask::asker(workspace);
     let listener = Box::new(move |event: bailiwick_engine::Event| {
         listener(event.into());
-        asker.hear(event);
+        asker(event.into());
     });
     Frontend { answering, interrupt, listener }
 }

@@ -7,24 +7,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::ask;
-use crate::front::{self, Exit, Usage};
+use crate::front::{self, Exit, Format, Usage};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
     /// List all intents
-    List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List(Format),
     /// Create an intent
-    New {
-        #[command(flatten)]
-        intent: NewIntent,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    New(NewIntent),
     /// Show one intent in full
     Show {
         id: String,
@@ -33,11 +23,7 @@ pub enum Args {
         json: bool,
     },
     /// Change an intent; with no flag, open the intent file in your editor
-    Edit {
-        id: Option<String>,
-        #[command(flatten)]
-        changes: Changes,
-    },
+    Edit(Changes),
     /// Run an intent's checks and, if they pass, mark it done
     Done {
         id: String,
@@ -63,6 +49,10 @@ pub struct NewIntent {
     /// By default the next free one
     #[arg(long)]
     id: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    #[serde(skip)]
+    json: bool,
 }
 
 #[derive(clap::Args, Serialize, Default, PartialEq)]
@@ -88,20 +78,19 @@ pub struct Changes {
     /// Replace the constraints; may be repeated
     #[arg(long = "constraint", requires = "id", value_name = "TEXT")]
     constraints: Option<Vec<String>>,
+    id: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     match args {
-        Args::List { json } => front::as_person(&INTENT_LIST, json!({}), json),
-        Args::New { intent, json } => front::as_person(&INTENT_NEW, json!(intent), json),
+        Args::List(Format { json }) => front::as_person(&INTENT_LIST, json!({}), json),
+        Args::New(intent) => front::as_person(&INTENT_NEW, json!(intent), intent.json),
         Args::Show { id, json } => front::as_person(&INTENT_SHOW, json!({"id": id}), json),
         Args::Done { id, force } => front::as_person(&INTENT_DONE, json!({"id": id, "force": force}), false),
-        Args::Edit { id, changes } if changes == Changes::default() => open_editor(id.as_deref()),
-        Args::Edit { id, changes } => {
-            let mut args = json!(changes);
-            args["id"] = id.into();
-            front::as_person(&INTENT_EDIT, args, false)
+        Args::Edit(edit) if edit == Changes { id: edit.id.clone(), ..Changes::default() } => {
+            open_editor(edit.id.as_deref())
         }
+        Args::Edit(edit) => front::as_person(&INTENT_EDIT, json!(edit), false),
     }
 }
 

@@ -1,6 +1,5 @@
 //! The `bailiwick` program. It parses, prints and asks; every rule lives further down.
 
-mod acp;
 mod approvals;
 mod args;
 mod ask;
@@ -29,7 +28,7 @@ use serde_json::json;
 
 use args::{Cli, Command};
 use bailiwick_engine::commands::{AGENTS, SKILLS, TRUST};
-use front::{Exit, Listing, Usage};
+use front::{Exit, Format, Listing, Usage};
 
 fn main() -> ExitCode {
     bailiwick_engine::act_as_stand_in();
@@ -58,11 +57,11 @@ fn dispatch(command: Command) -> anyhow::Result<Exit> {
         Command::Skills(Listing { name, json }) => front::as_person(&SKILLS, json!({"name": name}), json),
         Command::Extension(args) => extension::run(args),
         Command::Marketplace(args) => extension::run_marketplace(args),
-        Command::Sessions { json } => run::list_sessions(json),
-        Command::Acp(args) => acp::run(&args),
+        Command::Sessions(Format { json }) => run::list_sessions(json),
+        Command::Acp(args) => chat::serve_editor(&args),
         Command::Trust { revoke } => front::as_person(&TRUST, json!({"revoke": revoke}), false),
         Command::Kept(args) => kept::run(&args),
-        Command::Doctor { json } => doctor::run(json),
+        Command::Doctor(Format { json }) => doctor::run(json),
         Command::Completions { shell } => Ok(packaging::completions(shell)),
         Command::Man { folder } => packaging::manual(&folder),
         Command::Licenses => Ok(packaging::licences()),

@@ -55,10 +55,8 @@ impl Progress {
             Event::Output { text } => self.output(text),
             Event::Result(result) => self.result(result),
             Event::Done { success: true, message, spent, .. } => {
-                self.line(
-                    Style::Green,
-                    &format!("{} {}", if message.is_empty() { "Done." } else { message }, describe(spent)),
-                );
+                let message = if message.is_empty() { "Done." } else { message };
+                self.line(Style::Green, &format!("{message} {}", describe(spent)));
             }
             Event::Done { message, session, spent, .. } => {
                 self.end_text();
@@ -141,10 +139,6 @@ impl Progress {
 pub fn describe(Spent { requests, usage, cost }: Spent) -> String {
     let cost = cost.filter(|cost| *cost > 0.0).map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
     let cached = if usage.cache_read > 0 { format!(" ({} cached)", usage.cache_read) } else { String::new() };
-    format!(
-        "{}, {} tokens in{cached}, {} out{cost}.",
-        text::counted(requests as usize, "request"),
-        usage.input,
-        usage.output
-    )
+    let requests = text::counted(requests as usize, "request");
+    format!("{requests}, {} tokens in{cached}, {} out{cost}.", usage.input, usage.output)
 }

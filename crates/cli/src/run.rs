@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, bail};
 use bailiwick_agent::{Agent, Ending, Event, Listener, Options, Spent, StopReason};
 use bailiwick_engine::features::library::prompts;
-use bailiwick_engine::session::{conversations, handshake};
+use bailiwick_engine::session::conversations::{self, Listed};
+use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::intents;
 use bailiwick_engine::{
     Answering, Assignment, Automatic, IntentId, Profile, Refusal, Session, SessionId, Workspace, features, locked,
@@ -76,7 +77,7 @@ impl ModelArgs {
             max_turns: self.max_turns,
             max_cost: self.max_cost,
             dir: std::env::current_dir()?,
-            pool: None,
+            ..Options::default()
         })
     }
 }
@@ -163,14 +164,13 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
 
 pub fn list_sessions(as_json: bool) -> anyhow::Result<Exit> {
     let sessions = conversations::list(&*front::workspace()?)?;
+    let line = |Listed { id, updated_at, title }: &Listed| format!("{id}  {updated_at}  {title}\n");
     if as_json {
         output::print_json(&sessions);
     } else if sessions.is_empty() {
         output::print("No conversations here yet. `bailiwick run \"TASK\"` starts one.\n");
     } else {
-        sessions
-            .iter()
-            .for_each(|listed| output::print(&format!("{}  {}  {}\n", listed.id, listed.updated_at, listed.title)));
+        output::print(&sessions.iter().map(line).collect::<String>());
     }
     Ok(Exit::DONE)
 }
@@ -233,9 +233,6 @@ impl Args {
 }
 
 pub fn dollars(text: &str) -> Result<f64, &'static str> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|amount: &f64| *amount > 0.0)
-        .ok_or("give an amount above 0, such as 2.50")
+    let amount = text.trim_start_matches('$').parse().unwrap_or(0.0);
+    if amount > 0.0 { Ok(amount) } else { Err("give an amount above 0, such as 2.50") }
 }

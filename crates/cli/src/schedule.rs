@@ -10,13 +10,7 @@ use crate::output;
 #[derive(clap::Subcommand)]
 pub enum Args {
     /// Have a task or a command run at set times
-    Add {
-        #[command(flatten)]
-        schedule: Box<NewSchedule>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Add(Box<NewSchedule>),
     /// List the schedules with their last runs, or one with all its runs
     List {
         id: Option<i64>,
@@ -68,11 +62,15 @@ pub struct NewSchedule {
     /// Stop a run once it has spent this many US dollars
     #[arg(long, value_name = "USD", value_parser = crate::run::dollars)]
     max_cost: Option<f64>,
+    /// Print JSON
+    #[arg(long)]
+    #[serde(skip)]
+    json: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     match args {
-        Args::Add { schedule, json } => front::as_person(&SCHEDULE_ADD, json!(schedule), json),
+        Args::Add(schedule) => front::as_person(&SCHEDULE_ADD, json!(schedule), schedule.json),
         Args::List { id, json } => front::as_person(&SCHEDULE_LIST, json!({"id": id}), json),
         Args::Remove { id } => front::as_person(&SCHEDULE_REMOVE, json!({"id": id}), false),
         Args::RunDue { json } => run_due(json),

@@ -39,9 +39,10 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         port: args.port,
         other_hosts: args.allow_host.clone(),
         options: args.model.options()?,
-        report: Box::new(output::warn),
+        report: output::warn,
+        stop: front::interrupt()?,
     };
-    let server = Server::bind(workspace, settings, front::interrupt()?)?;
+    let server = Server::bind(workspace, settings)?;
     announce(&server.url(), &server.new_token()?, args.json);
     if !args.host.is_loopback() {
         output::warn("Other machines can reach the hub, without encryption. An SSH tunnel to loopback is safer.");

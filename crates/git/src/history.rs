@@ -34,10 +34,8 @@ impl Git {
     pub fn changed_lines(&self, range: &str, paths: &[&OsStr]) -> Result<HashSet<Vec<u8>>> {
         let log = ["--literal-pathspecs", "log", "-p", "-U0", "--format=", "--no-color", "--no-ext-diff", range, "--"];
         let patches = self.run_on(&log, paths, b"")?;
-        Ok(patches
-            .split_inclusive(|&byte| byte == b'\n')
-            .map(|line| [&line[..1], line[1..].trim_ascii()].concat())
-            .collect())
+        let lines = patches.split_inclusive(|&byte| byte == b'\n');
+        Ok(lines.map(|line| [&line[..1], line[1..].trim_ascii()].concat()).collect())
     }
 
     /// The files of `commit` below this folder. None, if git cannot tell.

@@ -17,7 +17,12 @@ impl Git {
         entries: impl Iterator<Item = (&'a PathBuf, Option<String>)>,
         id_length: usize,
     ) -> Result<()> {
-        self.run(&["update-index", "--replace", "-z", "--index-info"], &index_info(entries, id_length)).map(drop)
+        // Mode 0 removes a path.
+        let removal = format!("0 {}", "0".repeat(id_length));
+        let lines = entries.flat_map(|(path, entry)| {
+            [entry.as_ref().unwrap_or(&removal).as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat()
+        });
+        self.run(&["update-index", "--replace", "-z", "--index-info"], &Vec::from_iter(lines)).map(drop)
     }
 
     pub fn entries(&self) -> Result<Entries> {
@@ -66,14 +71,4 @@ impl Git {
 pub fn differing<'a>(a: &'a Entries, b: &'a Entries) -> impl Iterator<Item = &'a PathBuf> {
     let changed = a.iter().filter(|(path, entry)| b.get(*path) != Some(entry)).map(|(path, _)| path);
     changed.chain(b.keys().filter(|path| !a.contains_key(*path)))
-}
-
-/// Input for `update-index --index-info`, where mode 0 removes a path.
-fn index_info<'a>(entries: impl Iterator<Item = (&'a PathBuf, Option<String>)>, id_length: usize) -> Vec<u8> {
-    let removal = format!("0 {}", "0".repeat(id_length));
-    entries
-        .flat_map(|(path, entry)| {
-            [entry.as_ref().unwrap_or(&removal).as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat()
-        })
-        .collect()
 }

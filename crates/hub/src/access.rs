@@ -68,13 +68,10 @@ impl Access {
 
     pub fn spend_ticket(&self, headers: &HeaderMap) -> Answer<()> {
         let given = bearer(headers);
-        match locked(&self.ticket).take_if(|(ticket, _)| given == Some(*ticket)) {
-            Some((_, made)) if made.elapsed() < TICKET_LIFE => Ok(()),
-            _ => Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "That sign-in link is used up. Open the link that `bailiwick serve` printed.",
-            )),
-        }
+        let ticket = locked(&self.ticket).take_if(|(ticket, _)| given == Some(*ticket));
+        let message = "That sign-in link is used up. Open the link that `bailiwick serve` printed.";
+        let fresh = ticket.filter(|(_, made)| made.elapsed() < TICKET_LIFE);
+        fresh.map(drop).ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, message))
     }
 
     /// Any port passes, since a tunnel changes it.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use bailiwick_agent::{attended, catch_panic};
 use bailiwick_engine::{Approval, CommandResult, Event, Frontend, Session, SessionId, features, locked};
 
 use crate::problem::{Answer, Problem};
@@ -17,15 +18,18 @@ const ASKING_LIFE: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Calls(Mutex<Vec<Arc<Call>>>);
 
+#[derive(Default)]
 pub struct Call {
-    workspace: String,
+    /// That of its workspace, which no other has.
     approval_base: i64,
     session: OnceLock<Arc<Session>>,
     stage: Mutex<Stage>,
     moved: Condvar,
 }
 
+#[derive(Default)]
 enum Stage {
+    #[default]
     Running,
     Asking(Box<Approval>, Instant),
     Ended(Box<CommandResult>),
@@ -47,14 +51,7 @@ impl Calls {
         hear: impl Fn(Event) + Send + Sync + 'static,
         work: impl FnOnce(&Arc<Session>) -> CommandResult + Send + 'static,
     ) -> Answer<Arc<Call>> {
-        let (stage, moved) = (Mutex::new(Stage::Running), Condvar::new());
-        let call = Arc::new(Call {
-            workspace: workspace.id.clone(),
-            approval_base: workspace.approval_base,
-            session: OnceLock::new(),
-            stage,
-            moved,
-        });
+        let call = Arc::new(Call { approval_base: workspace.approval_base, ..Call::default() });
         let session = workspace.person(conversation, call.front(hear))?;
         call.session.get_or_init(|| Arc::clone(&session));
         let mut calls = locked(&self.0);
@@ -63,15 +60,16 @@ impl Calls {
             return Err(Problem::too_many(MAX_CALLS, "commands that run or wait for approval"));
         }
         calls.push(Arc::clone(&call));
-        let ending = Ending(Arc::clone(&call));
-        thread::spawn(move || ending.with(work(&session)));
+        let own = Arc::clone(&call);
+        let ended = |result| Stage::Ended(Box::new(result));
+        thread::spawn(move || own.enter(catch_panic(|| work(&session)).map_or(Stage::Crashed, ended)));
         Ok(call)
     }
 
     /// The call that waits for this approval, if it is one of the hub's.
     pub fn asking(&self, workspace: &OpenWorkspace, id: i64) -> Option<Arc<Call>> {
         let asks = |call: &&Arc<Call>| matches!(&*locked(&call.stage), Stage::Asking(asked, _) if asked.id == id);
-        locked(&self.0).iter().filter(|call| call.workspace == workspace.id).find(asks).cloned()
+        locked(&self.0).iter().filter(|call| call.approval_base == workspace.approval_base).find(asks).cloned()
     }
 
     pub fn expire(&self) {
@@ -111,7 +109,7 @@ impl Call {
 
     fn front(self: &Arc<Self>, hear: impl Fn(Event) + Send + Sync + 'static) -> Frontend {
         let call = Arc::downgrade(self);
-        bailiwick_agent::attended(move |event| match (event, call.upgrade().filter(|call| call.is_running())) {
+        attended(move |event| match (event, call.upgrade().filter(|call| call.is_running())) {
             (Event::Asking(asked), Some(call)) => call.enter(Stage::Asking(Box::new(asked.clone()), Instant::now())),
             (Event::Answered(_), Some(call)) => call.enter(Stage::Running),
             _ => hear(event),
@@ -129,22 +127,5 @@ impl Call {
 
     fn interrupt(&self) {
         self.session.get().inspect(|session| session.interrupt().store(true, Ordering::Relaxed));
-    }
-}
-
-/// Frees the request of a call whose thread has crashed.
-struct Ending(Arc<Call>);
-
-impl Ending {
-    fn with(self, result: CommandResult) {
-        self.0.enter(Stage::Ended(Box::new(result)));
-    }
-}
-
-impl Drop for Ending {
-    fn drop(&mut self) {
-        if thread::panicking() {
-            self.0.enter(Stage::Crashed);
-        }
     }
 }

@@ -11,7 +11,7 @@ use bailiwick_engine::session::running;
 use bailiwick_engine::{
     Caller, Code, CommandResult, Event, Frontend, Mail, Session, SessionId, features, open_workspace,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::calls::Call;
 use crate::chat::Chat;
@@ -33,7 +33,7 @@ pub fn start(
     }
     if command.id == FLEET_START.id && args["model"].is_null() {
         // The fleet is a process of its own, and knows nothing of the hub's flags.
-        for (name, flag) in [("model", &hub.options.model), ("base_url", &hub.options.base_url)] {
+        for (name, flag) in [("model", &workspace.options.model), ("base_url", &workspace.options.base_url)] {
             flag.iter().for_each(|flag| args[name] = json!(flag));
         }
     }
@@ -63,12 +63,7 @@ pub fn start(
     hub.calls.start(workspace, conversation, |_| {}, work)
 }
 
-fn start_shell(
-    hub: &Arc<Hub>,
-    chat: Arc<Chat>,
-    workspace: &OpenWorkspace,
-    args: serde_json::Value,
-) -> Answer<Arc<Call>> {
+fn start_shell(hub: &Arc<Hub>, chat: Arc<Chat>, workspace: &OpenWorkspace, args: Value) -> Answer<Arc<Call>> {
     if chat.shell.is_running() {
         return Err(Problem::conflict("Your last ! command still runs. Wait for it, or stop it."));
     }
@@ -134,23 +129,8 @@ impl Acting<'_> {
                 let opened = open_workspace(Path::new(&answer), self.session.workspace().dirs().clone())?;
                 result.data = Some(json!({"workspaceId": opened.root().to_string_lossy()}));
             }
-            // The page follows these itself, and the result is all of a status.
-            Directive::Answer
-            | Directive::Help
-            | Directive::Page
-            | Directive::Palette
-            | Directive::Resume
-            | Directive::Review
-            | Directive::Status => {}
-            // These are the terminal's own, and were refused before the call.
-            Directive::Details
-            | Directive::Editor
-            | Directive::History
-            | Directive::Licenses
-            | Directive::Newline
-            | Directive::PasteImage
-            | Directive::Quit
-            | Directive::Suspend => {}
+            // The page follows the others itself, and the terminal's own were refused before the call.
+            _ => {}
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use axum::extract::{FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::routing::{self, MethodRouter};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -61,22 +61,13 @@ impl<T: DeserializeOwned + JsonSchema + 'static> Input for T {}
 
 impl Endpoint {
     pub fn get<I: Input, O: Reply>(path: &'static str, summary: &'static str, handle: Handler<I, O>) -> Self {
-        Self::new(Method::GET, path, summary, handle)
+        let handler = routing::get(move |State(hub), request| serve(hub, request, handle));
+        Self { method: Method::GET, path, summary, input: I::json_schema, output: O::describe, handler }
     }
 
     pub fn post<I: Input, O: Reply>(path: &'static str, summary: &'static str, handle: Handler<I, O>) -> Self {
-        Self::new(Method::POST, path, summary, handle)
-    }
-
-    fn new<I: Input, O: Reply>(
-        method: Method,
-        path: &'static str,
-        summary: &'static str,
-        handle: Handler<I, O>,
-    ) -> Self {
-        let filter = if method == Method::GET { MethodFilter::GET } else { MethodFilter::POST };
-        let handler = on(filter, move |State(hub), request| serve(hub, request, handle));
-        Self { method, path, summary, input: I::json_schema, output: O::describe, handler }
+        let handler = routing::post(move |State(hub), request| serve(hub, request, handle));
+        Self { method: Method::POST, path, summary, input: I::json_schema, output: O::describe, handler }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What all requests share: the workspaces that were entered, the event ring and the running calls.
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -26,7 +27,19 @@ const SCHEDULE_TICK: Duration = Duration::from_secs(1);
 const LAST_WORDS: Duration = Duration::from_secs(5);
 const APPROVALS_IN_A_WORKSPACE: i64 = 1_000_000_000;
 
-pub type Report = Box<dyn Fn(&str) + Send + Sync>;
+pub struct Settings {
+    pub host: IpAddr,
+    /// Without one, the usual port, or any if that is taken.
+    pub port: Option<u16>,
+    /// Further names under which the hub is reached, as through a proxy.
+    pub other_hosts: Vec<String>,
+    /// For the agents of the page's chats.
+    pub options: Options,
+    /// Hears what belongs in the hub's log: posted failures and scheduled runs.
+    pub report: fn(&str),
+    /// Ends the hub when it is raised.
+    pub stop: Arc<AtomicBool>,
+}
 
 pub struct Hub {
     pub access: Access,
@@ -34,25 +47,18 @@ pub struct Hub {
     pub calls: Calls,
     pub chats: Chats,
     pub indexes: Indexes,
-    pub options: Options,
-    pub report: Report,
-    pub stop: Arc<AtomicBool>,
+    pub settings: Settings,
     home: Arc<OpenWorkspace>,
     others: Mutex<Vec<Arc<OpenWorkspace>>>,
 }
 
 impl Hub {
-    pub fn start(
-        workspace: Arc<Workspace>,
-        access: Access,
-        options: Options,
-        report: Report,
-        stop: Arc<AtomicBool>,
-    ) -> Result<Arc<Self>, Refusal> {
+    pub fn start(workspace: Arc<Workspace>, address: SocketAddr, settings: Settings) -> Result<Arc<Self>, Refusal> {
+        let access = Access::new(address, settings.other_hosts.clone());
         let events = Arc::new(Events::new());
-        let home = OpenWorkspace::enter(workspace, &options, &events, 0)?;
+        let home = OpenWorkspace::enter(workspace, &settings.options, &events, 0)?;
         let (calls, chats, indexes, others) = Default::default();
-        let hub = Arc::new(Self { access, events, calls, chats, indexes, options, report, stop, home, others });
+        let hub = Arc::new(Self { access, events, calls, chats, indexes, settings, home, others });
         let own = Arc::clone(&hub);
         thread::spawn(move || own.keep_watch());
         Ok(hub)
@@ -73,12 +79,8 @@ impl Hub {
             )));
         }
         let approval_base = (others.len() as i64 + 1) * APPROVALS_IN_A_WORKSPACE;
-        let workspace = OpenWorkspace::enter(
-            open_workspace(root, home.dirs().clone())?,
-            &self.options,
-            &self.events,
-            approval_base,
-        )?;
+        let opened = open_workspace(root, home.dirs().clone())?;
+        let workspace = OpenWorkspace::enter(opened, &self.settings.options, &self.events, approval_base)?;
         others.push(Arc::clone(&workspace));
         Ok(workspace)
     }
@@ -89,15 +91,12 @@ impl Hub {
         if own_id == id {
             return Some((Arc::clone(named), id));
         }
-        self.workspaces()
-            .into_iter()
-            .find(|workspace| workspace.approval_base == id - own_id)
-            .map(|workspace| (workspace, own_id))
+        Some((self.workspaces().into_iter().find(|workspace| workspace.approval_base == id - own_id)?, own_id))
     }
 
     /// Interrupts all that the hub started, and waits a little for it to end.
     pub fn wind_down(&self) {
-        self.stop.store(true, Ordering::Relaxed);
+        self.settings.stop.store(true, Ordering::Relaxed);
         let (workspaces, since) = (self.workspaces(), Instant::now());
         self.calls.interrupt_all();
         self.chats.all().iter().for_each(|chat| chat.interrupt());
@@ -116,7 +115,7 @@ impl Hub {
 
     fn keep_watch(self: Arc<Self>) {
         let mut next_round = Instant::now();
-        while !self.stop.load(Ordering::Relaxed) {
+        while !self.settings.stop.load(Ordering::Relaxed) {
             let (has_readers, is_round) = (self.events.has_readers(), Instant::now() >= next_round);
             if has_readers {
                 self.workspaces().iter().for_each(|workspace| workspace.look_for_news());
@@ -139,9 +138,9 @@ impl Hub {
         let (hub, running) = (Arc::clone(self), Arc::clone(&workspace.schedule_runs));
         thread::spawn(move || {
             let silent: Listener = Arc::new(|_| {});
-            for run in bailiwick_agent::run_due(&current, &hub.stop, &silent).into_iter().flatten() {
+            for run in bailiwick_agent::run_due(&current, &hub.settings.stop, &silent).into_iter().flatten() {
                 let line = run.map(|run| format!("Schedule {} {}", run.schedule, run.summary()));
-                (hub.report)(&line.unwrap_or_else(|error| error.to_string()));
+                (hub.settings.report)(&line.unwrap_or_else(|error| error.to_string()));
                 workspace.publish("schedules", serde_json::json!({}));
             }
             drop(running);

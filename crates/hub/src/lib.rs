@@ -28,4 +28,5 @@ mod watcher;
 
 mod problem;
 
-pub use server::{Error, Server, Settings};
+pub use hub::Settings;
+pub use server::{Error, Server};

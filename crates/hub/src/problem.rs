@@ -55,12 +55,6 @@ impl From<bailiwick_agent::Error> for Problem {
     }
 }
 
-impl From<bailiwick_store::Error> for Problem {
-    fn from(error: bailiwick_store::Error) -> Self {
-        Refusal::from(error).into()
-    }
-}
-
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(json!({"ok": false, "error": self.message}))).into_response();

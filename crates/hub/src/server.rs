@@ -1,9 +1,9 @@
 //! Listening, the limits on connections, and the checks that every request passes.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
@@ -11,15 +11,13 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use bailiwick_agent::Options;
 use bailiwick_engine::{Refusal, Workspace};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
-use crate::access::Access;
-use crate::hub::{Hub, Report};
+use crate::hub::{Hub, Settings};
 use crate::problem::Problem;
 use crate::{page, routes};
 
@@ -42,18 +40,6 @@ const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
 ];
 
-pub struct Settings {
-    pub host: IpAddr,
-    /// Without one, the usual port, or any if that is taken.
-    pub port: Option<u16>,
-    /// Further names under which the hub is reached, as through a proxy.
-    pub other_hosts: Vec<String>,
-    /// For the agents of the page's chats.
-    pub options: Options,
-    /// Hears what belongs in the hub's log: posted failures and scheduled runs.
-    pub report: Report,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("Cannot listen on {0}: {1}. Choose another --port, or 0 for any free one.")]
@@ -74,8 +60,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// `stop` ends the hub when it is raised.
-    pub fn bind(workspace: Arc<Workspace>, settings: Settings, stop: Arc<AtomicBool>) -> Result<Self, Error> {
+    pub fn bind(workspace: Arc<Workspace>, settings: Settings) -> Result<Self, Error> {
         let wanted = SocketAddr::new(settings.host, settings.port.unwrap_or(USUAL_PORT));
         let listener = match TcpListener::bind(wanted) {
             Err(_) if settings.port.is_none() => TcpListener::bind((settings.host, 0)),
@@ -83,8 +68,7 @@ impl Server {
         };
         let listener = listener.map_err(|cause| Error::Listen(wanted, cause))?;
         let address = listener.local_addr()?;
-        let access = Access::new(address, settings.other_hosts);
-        Ok(Self { hub: Hub::start(workspace, access, settings.options, settings.report, stop)?, listener, address })
+        Ok(Self { hub: Hub::start(workspace, address, settings)?, listener, address })
     }
 
     pub fn url(&self) -> String {
@@ -116,7 +100,7 @@ async fn accept(hub: &Arc<Hub>, listener: TcpListener) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let (listener, router) = (tokio::net::TcpListener::from_std(listener)?, router(hub));
     let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while !hub.stop.load(Ordering::Relaxed) {
+    while !hub.settings.stop.load(Ordering::Relaxed) {
         let mut stream = match tokio::time::timeout(STOP_POLL, listener.accept()).await {
             Ok(Ok((stream, _))) => stream,
             Ok(Err(_)) => {

@@ -15,13 +15,10 @@ use serde_json::{Value, json};
 const RESULTS_AT_ONCE: usize = 200;
 
 /// Enough of a file's state to tell that it has changed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stamp(Option<(SystemTime, u64)>);
+pub type Stamp = Option<(SystemTime, u64)>;
 
-impl Stamp {
-    pub fn of(path: &Path) -> Self {
-        Self(fs::metadata(path).ok().and_then(|file| Some((file.modified().ok()?, file.len()))))
-    }
+pub fn stamp_of(path: &Path) -> Stamp {
+    fs::metadata(path).ok().and_then(|file| Some((file.modified().ok()?, file.len())))
 }
 
 /// How far each of a workspace's records has come.
@@ -41,7 +38,7 @@ impl Marks {
         let messages = conversations::newest_id(workspace).ok()?;
         let (results, approvals) = (results::newest_id(workspace).ok()?, approvals::newest_id(workspace).ok()?);
         let changes = workspace.ledger().changes().newest_id().ok()?;
-        let (intents, memory) = (Stamp::of(intents::file_of(workspace, None)), Stamp::of(&lessons::file(workspace)));
+        let (intents, memory) = (stamp_of(intents::file_of(workspace, None)), stamp_of(&lessons::file(workspace)));
         Some(Self { messages, results, changes, approvals, comments: comments::mark(workspace).ok()?, intents, memory })
     }
 }
@@ -99,7 +96,7 @@ impl Watcher {
         }
         let (mut before, mut moved) = (std::mem::take(&mut self.live), BTreeSet::new());
         for path in files.into_iter().flatten().flatten().map(|file| file.path()) {
-            let stamp = Stamp::of(&path);
+            let stamp = stamp_of(&path);
             let (earlier, session) = before.remove(&path).unzip();
             let Some(session) = session.or_else(|| live::session_of_file(&path)) else { continue };
             moved.extend((earlier != Some(stamp)).then(|| session.clone()));

@@ -9,7 +9,7 @@ use bailiwick_engine::{ApprovalWakeup, Frontend, Refusal, Session, SessionId, Wo
 use serde_json::Value;
 
 use crate::events::Events;
-use crate::watcher::{Stamp, Watcher};
+use crate::watcher::{Stamp, Watcher, stamp_of};
 
 /// The session of the person's calls that belong to no conversation.
 pub const HUB_SESSION: &str = "hub";
@@ -98,5 +98,5 @@ fn viewer(workspace: &Arc<Workspace>) -> Result<Arc<Session>, Refusal> {
 }
 
 fn settings_stamps(workspace: &Workspace) -> [Stamp; 2] {
-    workspace.settings_paths().map(|path| Stamp::of(&path))
+    workspace.settings_paths().map(|path| stamp_of(&path))
 }

@@ -37,7 +37,7 @@ export class Frame {
       "button.brand",
       { title: `${id}\nSwitch workspace`, onclick: () => openPalette("workspace") },
       h("img", { src: "/icon.svg", alt: "", width: 28, height: 28 }),
-      h("span", h("strong", lastStep(id)), h("small", "bailiwick")),
+      h("span", h("strong.clipped", lastStep(id)), h("small.muted", "bailiwick")),
     );
     const center = h(
       "button.center",

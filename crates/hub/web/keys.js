@@ -42,26 +42,15 @@ function nameOf({ key, code, ctrlKey, metaKey, altKey, shiftKey }) {
 
 /** @param {string} binding */
 export function keycaps(binding) {
-  const names = binding.split(/[+ ]/).map((name) => (name === "ctrl" && IS_MAC ? "⌘" : sentence(name)));
-  return h(
-    "span.keys",
-    names.map((name) => h("kbd", name)),
-  );
+  const caps = binding.split(/[+ ]/).map((name) => h("kbd", name === "ctrl" && IS_MAC ? "⌘" : sentence(name)));
+  return h("span.keys", caps);
 }
 
 export function shortcutSheet() {
-  const line = (/** @type {string} */ title, /** @type {string[]} */ keys) =>
-    h(
-      "div",
-      h("dt", title),
-      h(
-        "dd",
-        keys.flatMap((key, index) => [index > 0 && " or ", keycaps(key)]),
-      ),
-    );
   const bound = page.overview.commands.filter(({ keys }) => keys.length);
-  return h(
-    "dl.sheet",
-    bound.map(({ title, keys }) => line(title, keys)),
-  );
+  const lines = bound.map(({ title, keys }) => {
+    const choices = keys.flatMap((key, index) => [index > 0 && " or ", keycaps(key)]);
+    return h("div", h("dt", title), h("dd", choices));
+  });
+  return h("dl.sheet", lines);
 }

@@ -82,11 +82,8 @@ export function keepCurrent(left, { events, when = () => true, restMs = 300 }, r
     }
     isRunning = false;
   };
-  for (const name of events) {
-    news.addEventListener(name, (event) => when(/** @type {CustomEvent} */ (event).detail) && request(), {
-      signal: left,
-    });
-  }
+  const hear = (/** @type {Event} */ event) => when(/** @type {CustomEvent} */ (event).detail) && request();
+  for (const name of events) news.addEventListener(name, hear, { signal: left });
   news.addEventListener(RESET, request, { signal: left });
   request();
   return request;

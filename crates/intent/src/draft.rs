@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use crate::{
-    Intent, Problem, Status,
-    fields::*,
-    file::{intent_list, list_entry, prose},
-    source::{Source, Splice},
-    style::{self, Content, Style},
-    yaml::{self, Entry, Form, Node, Value},
-};
+use crate::fields::*;
+use crate::file::{intent_list, list_entry, prose};
+use crate::source::{Source, Splice};
+use crate::style::{self, Content, Style};
+use crate::yaml::{self, Entry, Form, Node, Value};
+use crate::{Intent, Problem, Status};
 
 #[derive(Clone)]
 pub(crate) struct Draft {

@@ -1,13 +1,11 @@
 //! Adding, changing and removing intents. New bytes are read back, and given out only if they mean what was asked.
 
-use crate::{
-    Intent, IntentFile, Problem, Scope, Status,
-    draft::{Draft, Step},
-    fields::*,
-    file::intent_list,
-    problem::shown,
-    yaml::{Entry, Node, Value},
-};
+use crate::draft::{Draft, Step};
+use crate::fields::*;
+use crate::file::intent_list;
+use crate::problem::shown;
+use crate::yaml::{Entry, Node, Value};
+use crate::{Intent, IntentFile, Problem, Scope, Status};
 
 const EDITABLE: [Field; 6] = [NAME, STATUS, SCOPE, CONSTRAINTS, CHECKS, BLOCKED_REASON];
 
@@ -45,10 +43,9 @@ fn without_blanks(mut intent: Intent) -> Intent {
         list.retain(filled);
     }
     intent.depends_on.retain(|id| !id.trim().is_empty());
-    let id = intent.id.trim().to_owned();
+    intent.id = intent.id.trim().into();
+    intent.name = if filled(&intent.name) { intent.name } else { intent.id.to_string() };
     Intent {
-        name: Some(intent.name).filter(filled).unwrap_or_else(|| id.clone()),
-        id: id.into(),
         description: intent.description.filter(filled),
         blocked_reason: intent.blocked_reason.filter(filled),
         ..intent

@@ -4,13 +4,11 @@ use std::collections::HashMap;
 
 use bailiwick_ids::IntentId;
 
-use crate::{
-    Intent, Problem, Scope, Status, UnknownStatus,
-    fields::*,
-    problem::shown,
-    source::Source,
-    yaml::{self, Entry, Node, Value},
-};
+use crate::fields::*;
+use crate::problem::shown;
+use crate::source::Source;
+use crate::yaml::{self, Entry, Node, Value};
+use crate::{Intent, Problem, Scope, Status, UnknownStatus};
 
 const MAX_ID_CHARS: usize = 200;
 const READ: [Field; 10] =

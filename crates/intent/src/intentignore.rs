@@ -2,18 +2,14 @@
 
 use std::{collections::BTreeMap, fmt, path::Path, sync::OnceLock};
 
-use ignore::{
-    Match,
-    gitignore::{Gitignore, GitignoreBuilder},
-};
+use ignore::Match;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::{
-    Problem,
-    pattern::{CURLY_QUOTES, check_visible, has_stray_backslash},
-    problem::shown,
-    scope::tidy,
-    source::Source,
-};
+use crate::Problem;
+use crate::pattern::{CURLY_QUOTES, check_visible, has_stray_backslash};
+use crate::problem::shown;
+use crate::scope::tidy;
+use crate::source::Source;
 
 const MAX_RULES: usize = 5000;
 const MAX_RULE_BYTES: usize = 1024;

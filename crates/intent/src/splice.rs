@@ -5,10 +5,8 @@
 
 use std::ops::Range;
 
-use crate::{
-    source::{Source, Splice},
-    yaml::{Form, Node, Value},
-};
+use crate::source::{Source, Splice};
+use crate::yaml::{Form, Node, Value};
 
 /// Where an item of a list, or an entry of a map, is written.
 fn place(parent: &Node, index: usize) -> Option<Range<usize>> {

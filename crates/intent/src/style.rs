@@ -1,12 +1,10 @@
 //! How a file spells, quotes and indents, and new YAML written to match.
 
-use crate::{
-    Status,
-    fields::*,
-    file::{intent_list, prose},
-    source::Source,
-    yaml::{Entry, Form, Node, Value},
-};
+use crate::Status;
+use crate::fields::*;
+use crate::file::{intent_list, prose};
+use crate::source::Source;
+use crate::yaml::{Entry, Form, Node, Value};
 
 /// What is to be written under a key.
 #[derive(Clone, Copy)]

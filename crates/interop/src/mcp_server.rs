@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use bailiwick_agent::external;
 use bailiwick_engine::call::{Audience, Command};
 use bailiwick_engine::commands::{BUS, SPAWN_AGENT, catalog};
-use bailiwick_engine::external::pairings::{self, AgentProcess};
+use bailiwick_engine::external::pairings::AgentProcess;
 use bailiwick_engine::features::connect::agents::SERVER_NAME;
 use bailiwick_engine::{Caller, CommandResult, Refusal, Session, SessionId, Workspace, features, locked};
 use rmcp::model::{
@@ -35,7 +35,7 @@ pub fn serve(workspace: Arc<Workspace>, options: Options) -> io::Result<()> {
         external_session::open(&workspace, options.session.as_deref(), options.waits).map_err(io::Error::other)?;
     let process = AgentProcess::find();
     if options.session.is_none() {
-        pairings::pair_with_server(&own, &process).map_err(io::Error::other)?;
+        process.pair_with_server(&own).map_err(io::Error::other)?;
     }
     let server =
         Arc::new(Server { own: ServedSession::new(own), paired: Mutex::default(), workspace, options, process });
@@ -83,7 +83,7 @@ impl Server {
     fn session_for(&self, tool: &str, args: &Value) -> Result<Arc<ServedSession>, Refusal> {
         let name = match self.options.session {
             Some(_) => None,
-            None => pairings::session_of_call(&self.workspace, &self.process, tool, args)?,
+            None => self.process.session_of(&self.workspace, tool, args)?,
         };
         let Some(name) = name else { return Ok(Arc::clone(&self.own)) };
         let mut paired = locked(&self.paired);

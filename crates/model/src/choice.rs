@@ -136,7 +136,7 @@ pub(crate) fn resolve(choice: &Choice, env: Env<'_>) -> Result<(Target, Endpoint
     let base = choice.base_url.as_deref().map(|text| parse_base("--base-url", text)).transpose()?;
     let picked = match (&choice.model, base) {
         (Some(id), base) => named(id, base, env)?,
-        (None, Some(base)) => first_listed(base, env)?,
+        (None, Some(base)) => first_of(Endpoint::new(COMPAT, Some(base), env)?)?,
         (None, None) => discover(env)?,
     };
     let found = inspect(&picked, env)?;
@@ -159,10 +159,6 @@ fn named(id: &str, base: Option<Url>, env: Env<'_>) -> Result<Picked, Error> {
         ("default", None) => first_of(endpoint),
         ("default", Some((_, name))) | (name, _) => Ok(Picked { provider, name: name.into(), endpoint, listing: None }),
     }
-}
-
-fn first_listed(base: Url, env: Env<'_>) -> Result<Picked, Error> {
-    first_of(Endpoint::new(COMPAT, Some(base), env)?)
 }
 
 fn first_of(endpoint: Endpoint) -> Result<Picked, Error> {
@@ -198,7 +194,7 @@ fn discover(env: Env<'_>) -> Result<Picked, Error> {
     // llama-server reads this variable too. Its default port was 8080 before it was 9931.
     for port in env("LLAMA_ARG_PORT").map_or_else(|| vec!["9931".into(), "8080".into()], |port| vec![port]) {
         let base = parse_base("LLAMA_ARG_PORT", &format!("http://127.0.0.1:{port}/v1"))?;
-        if let Ok(picked) = first_listed(base, env)
+        if let Ok(picked) = Endpoint::new(COMPAT, Some(base), env).and_then(first_of)
             && picked.listing.as_deref().is_some_and(probe::is_llama)
         {
             return Ok(picked);
@@ -226,10 +222,9 @@ fn inspect(picked: &Picked, env: Env<'_>) -> Result<Found, Error> {
 
 /// The text is not quoted back, as it may hold a password.
 fn parse_base(source: &str, text: &str) -> Result<Url, Error> {
-    let mut url = Url::parse(text.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| Error::Usage(format!("{source} does not give a URL such as http://127.0.0.1:8000/v1")))?;
+    let wrong = || Error::Usage(format!("{source} does not give a URL such as http://127.0.0.1:8000/v1"));
+    let mut url =
+        Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(wrong)?;
     if url.path() == "/" {
         end_in_v1(&mut url);
     }

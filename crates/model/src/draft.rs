@@ -1,23 +1,18 @@
 //! A reply while it arrives: passes text on as it comes, but holds back what may turn out to be a tool call.
 
-use serde_json::Value;
-
 use crate::choice::Target;
 use crate::probe::Server;
 use crate::recover::{self, Recovered};
-use crate::{Event, Finish, Reply, Request, ToolCall, Turn, Usage};
+use crate::{Event, Finish, Reply, Request, Turn, Usage};
 
 const THINK: (&str, &str) = ("<think>", "</think>");
 
 pub(crate) struct Draft<'a> {
-    pub calls: Vec<ToolCall>,
-    pub raw: Vec<Value>,
+    pub turn: Turn,
     pub finish: Option<Finish>,
     pub usage: Usage,
     pub cost: Option<f64>,
-    text: String,
-    reasoning: String,
-    /// How many bytes of `text` have been passed on.
+    /// How many bytes of the text have been passed on.
     shown: usize,
     /// The part of the prefill that llama-server has yet to repeat.
     echo: &'a str,
@@ -30,14 +25,12 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(target: &'a Target, request: &'a Request<'a>, on_event: &'a mut dyn FnMut(Event<'_>)) -> Self {
         let prefill = request.prefill.unwrap_or_default();
+        let (provider, model) = (target.provider.id.into(), target.name.clone());
         Self {
-            calls: Vec::new(),
-            raw: Vec::new(),
+            turn: Turn { text: prefill.to_owned(), provider, model, ..Turn::default() },
             finish: None,
             usage: Usage::default(),
             cost: None,
-            text: prefill.to_owned(),
-            reasoning: String::new(),
             shown: 0,
             echo: if target.server == Server::Llama { prefill } else { "" },
             in_think_tags: false,
@@ -47,13 +40,9 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn text(&self) -> &str {
-        &self.text
-    }
-
     pub fn push_reasoning(&mut self, delta: &str) {
         if !delta.is_empty() {
-            self.reasoning.push_str(delta);
+            self.turn.reasoning.push_str(delta);
             (self.on_event)(Event::Reasoning(delta));
         }
     }
@@ -63,13 +52,13 @@ impl<'a> Draft<'a> {
             self.echo = rest;
             return;
         }
-        self.text.push_str(delta.strip_prefix(std::mem::take(&mut self.echo)).unwrap_or(delta));
+        self.turn.text.push_str(delta.strip_prefix(std::mem::take(&mut self.echo)).unwrap_or(delta));
         if self.still_thinking() {
             return;
         }
-        let end = recover::safe_to_show(&self.text, self.shown, self.target.small);
+        let end = recover::safe_to_show(&self.turn.text, self.shown, self.target.small);
         if end > self.shown {
-            (self.on_event)(Event::Text(&self.text[self.shown..end]));
+            (self.on_event)(Event::Text(&self.turn.text[self.shown..end]));
             self.shown = end;
         }
     }
@@ -78,40 +67,32 @@ impl<'a> Draft<'a> {
     fn still_thinking(&mut self) -> bool {
         if self.shown == 0
             && !self.in_think_tags
-            && let Some(rest) = self.text.trim_start().strip_prefix(THINK.0)
+            && let Some(rest) = self.turn.text.trim_start().strip_prefix(THINK.0)
         {
-            self.text = rest.to_owned();
+            self.turn.text = rest.to_owned();
             self.in_think_tags = true;
         }
         if self.in_think_tags {
-            let text = std::mem::take(&mut self.text);
+            let text = std::mem::take(&mut self.turn.text);
             let undecided = text.floor_char_boundary(text.len().saturating_sub(THINK.1.len()));
             let closed = text.split_once(THINK.1);
             let (thought, rest) = closed.unwrap_or(text.split_at(undecided));
             self.push_reasoning(thought);
             self.in_think_tags = closed.is_none();
-            self.text = rest.to_owned();
+            self.turn.text = rest.to_owned();
         }
-        if self.shown == 0 && !self.in_think_tags && !self.reasoning.is_empty() {
-            self.text.drain(..self.text.len() - self.text.trim_start().len());
+        if self.shown == 0 && !self.in_think_tags && !self.turn.reasoning.is_empty() {
+            self.turn.text.drain(..self.turn.text.len() - self.turn.text.trim_start().len());
         }
         self.in_think_tags
     }
 
     pub fn into_reply(mut self) -> Reply {
         if self.in_think_tags {
-            let rest = std::mem::take(&mut self.text);
+            let rest = std::mem::take(&mut self.turn.text);
             self.push_reasoning(&rest);
         }
-        let mut finish = self.finish.unwrap_or_default();
-        let mut turn = Turn {
-            text: self.text,
-            reasoning: self.reasoning,
-            calls: self.calls,
-            raw: self.raw,
-            provider: self.target.provider.id.into(),
-            model: self.target.name.clone(),
-        };
+        let (mut turn, mut finish) = (self.turn, self.finish.unwrap_or_default());
         match (&finish, turn.calls.last_mut()) {
             (Finish::Refused(_), _) => (turn.calls, turn.raw) = Default::default(),
             // Even if its arguments parse: some servers close the JSON of a call that they cut.

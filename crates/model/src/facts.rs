@@ -21,13 +21,9 @@ pub struct Prices {
 impl Prices {
     pub fn cost(&self, usage: &Usage) -> f64 {
         let fresh = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
-        let parts = [
-            (fresh, self.input),
-            (usage.cache_read, self.cache_read),
-            (usage.cache_write, self.cache_write),
-            (usage.output, self.output),
-        ];
-        parts.iter().map(|&(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6
+        let cached = usage.cache_read as f64 * self.cache_read;
+        let written = usage.cache_write as f64 * self.cache_write;
+        (fresh as f64 * self.input + cached + written + usage.output as f64 * self.output) / 1e6
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Model {
 
 impl std::fmt::Debug for Model {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} at {}", self.id, self.address())
+        write!(formatter, "{} at {}", self.id, self.endpoint.http.address())
     }
 }
 
@@ -85,11 +85,6 @@ impl Model {
     /// `PROVIDER/NAME`.
     pub fn id(&self) -> &str {
         &self.id
-    }
-
-    /// The base URL, without any password or query.
-    pub fn address(&self) -> String {
-        self.endpoint.http.address()
     }
 
     /// In tokens.
@@ -181,7 +176,13 @@ impl Model {
         stop: &AtomicBool,
     ) -> Result<Reply, Failure> {
         let bytes = body.len();
-        self.check_room(request)?;
+        // Where Ollama cannot be told to refuse a long prompt, refuse it here.
+        if self.target.server == Server::OllamaV1
+            && let Some(window) = probe::loaded_window(&self.endpoint.http, &self.target.name)
+            && wire::estimate_tokens(request) > window
+        {
+            return Err(Failure::new(Kind::Overflow(Some(window)), "the prompt is larger than the loaded window"));
+        }
         let patience = Patience { limit: self.limits.first_byte, stop };
         let mut response = self.endpoint.http.send(wire.path, Some(body), patience)?;
         let mut draft = Draft::new(&self.target, request, on_event);
@@ -209,7 +210,6 @@ impl Model {
         draft: &mut Draft<'_>,
         mut patience: Patience<'_>,
     ) -> Result<(), Failure> {
-        let cut = || Failure::passing("the stream ended before the reply did");
         if response.content_type().starts_with("text/html") {
             return Err(Failure::new(Kind::Nonsense, "the answer is a web page"));
         }
@@ -232,24 +232,8 @@ impl Model {
                 patience.limit = if draft.finish.is_some() { self.limits.idle.min(LINGER) } else { self.limits.idle };
             }
         }
-        match frames.end().map(|message| feed(&message, decoder, draft)) {
-            Some(Ok(true)) => Ok(()),
-            Some(Err(failure)) => Err(failure),
-            _ => Err(cut()),
-        }
-    }
-
-    /// Where Ollama cannot be told to refuse a long prompt, refuse it here.
-    fn check_room(&self, request: &Request<'_>) -> Result<(), Failure> {
-        if self.target.server != Server::OllamaV1 {
-            return Ok(());
-        }
-        match probe::loaded_window(&self.endpoint.http, &self.target.name) {
-            Some(window) if wire::estimate_tokens(request) > window => {
-                Err(Failure::new(Kind::Overflow(Some(window)), "the prompt is larger than the loaded window"))
-            }
-            _ => Ok(()),
-        }
+        let is_closed = frames.end().map_or(Ok(false), |message| feed(&message, decoder, draft))?;
+        if is_closed { Ok(()) } else { Err(Failure::passing("the stream ended before the reply did")) }
     }
 
     /// Notices a server that counts fewer tokens for a longer conversation: it has dropped some of it.
@@ -288,10 +272,8 @@ impl Model {
             Kind::Overflow(window) => return Error::Overflow { window },
             Kind::StaleReasoning if request.messages.iter().any(signed) => return Error::StaleReasoning,
             Kind::Passing(Some(wait)) if wait > LONGEST_WAIT => {
-                format!(
-                    "The server asks for a wait of {} minutes. Go on after that with --resume.",
-                    wait.as_secs() / 60
-                )
+                let minutes = wait.as_secs() / 60;
+                format!("The server asks for a wait of {minutes} minutes. Go on after that with --resume.")
             }
             Kind::Passing(_) => "Go on later with --resume, or choose another model with --model.".into(),
             Kind::Unreachable => "Check that the server runs, and check --base-url and any proxy setting.".into(),

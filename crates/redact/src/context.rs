@@ -198,10 +198,8 @@ fn in_keys<'a>(text: &'a str, found: &mut Vec<&'a str>) {
 }
 
 fn key_body(armour: &str) -> Option<&str> {
-    armour
-        .split_once("-----")
-        .filter(|(label, _)| label.len() < 40 && label.contains("PRIVATE KEY"))
-        .map(|(_, body)| body)
+    let (label, body) = armour.split_once("-----")?;
+    (label.len() < 40 && label.contains("PRIVATE KEY")).then_some(body)
 }
 
 /// Where a private key begins that has not ended yet.

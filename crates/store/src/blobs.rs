@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -26,7 +26,7 @@ static DECOMPRESSORS: Mutex<Vec<Decompressor<'static>>> = Mutex::new(Vec::new())
 const POOL_SIZE: usize = 2;
 
 pub struct Blobs {
-    dir: PathBuf,
+    pub(crate) dir: PathBuf,
 }
 
 #[derive(Debug)]
@@ -38,10 +38,6 @@ pub struct StoredBlob {
 }
 
 impl Blobs {
-    pub(crate) fn at(dir: PathBuf) -> Self {
-        Self { dir }
-    }
-
     pub fn put(&self, bytes: &[u8]) -> Result<Hash> {
         let hash = Hash::of(bytes);
         // A power cut can leave anything under the name of a small blob.
@@ -137,7 +133,7 @@ impl Blobs {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
             moved => moved.map_err(Error::at(&path))?,
         }
-        let unused = modified(&aside) == Some(blob.stored_at);
+        let unused = fs::metadata(&aside).and_then(|about| about.modified()).is_ok_and(|at| at == blob.stored_at);
         if unused { fs::remove_file(&aside) } else { fs::rename(&aside, &path) }.map_err(Error::at(&path))?;
         Ok(unused)
     }
@@ -177,10 +173,6 @@ fn pooled<T, U>(
         idle.push(tool);
     }
     Ok(result)
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path).and_then(|metadata| metadata.modified()).ok()
 }
 
 struct Verified<R>(Hashing<R>, Hash);

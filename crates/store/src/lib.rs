@@ -55,7 +55,7 @@ impl Store {
     }
 
     pub fn blobs(&self) -> Blobs {
-        Blobs::at(self.dir.join("blobs"))
+        Blobs { dir: self.dir.join("blobs") }
     }
 
     /// Runs queries. `query` must not call back into the store.

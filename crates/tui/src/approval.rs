@@ -48,12 +48,8 @@ impl ApprovalPrompt {
     }
 
     pub fn title(&self, width: usize) -> Vec<Row> {
-        paragraph(
-            span("? ", ATTENTION.patch(BOLD)),
-            &format!("{}?", text::spelt_out(&self.approval.question.title)),
-            BOLD,
-            width,
-        )
+        let question = format!("{}?", text::spelt_out(&self.approval.question.title));
+        paragraph(span("? ", ATTENTION.patch(BOLD)), &question, BOLD, width)
     }
 
     /// A row for each choice, or the entry field, and then a hint.
@@ -105,12 +101,9 @@ impl ApprovalPrompt {
             (_, None) => {
                 let Some(char) = typed(key) else { return Reaction::Stays };
                 let spelt = format!("{letters}{char}");
-                let key = spelt
-                    .to_lowercase()
-                    .chars()
-                    .next()
-                    .filter(|_| letters.is_empty() || ["ye", "yes", "no"].contains(&spelt.to_lowercase().as_str()));
-                self.chosen = self.choices.iter().position(|choice| Some(choice.key) == key);
+                let word = spelt.to_lowercase();
+                let is_answer = letters.is_empty() || ["ye", "yes", "no"].contains(&word.as_str());
+                self.chosen = self.choices.iter().position(|choice| is_answer && word.starts_with(choice.key));
                 if self.chosen.is_none() {
                     return Reaction::Types(spelt);
                 }

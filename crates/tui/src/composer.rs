@@ -29,7 +29,7 @@ pub struct Composer {
     commands: Option<Index>,
     files: Option<(Vec<String>, Fuzzy)>,
     /// The file list should be read anew, since a mention has just begun.
-    wants_files: bool,
+    pub wants_files: bool,
     was_used: bool,
 }
 
@@ -77,10 +77,6 @@ impl Composer {
         }
     }
 
-    pub fn take_wish_for_files(&mut self) -> bool {
-        std::mem::take(&mut self.wants_files)
-    }
-
     pub fn set_text(&mut self, content: &str) {
         (self.draft, self.menu) = (Draft::holding(content), Menu::default());
     }
@@ -117,11 +113,9 @@ impl Composer {
 
     /// Starts the history search, or goes on to an older match.
     pub fn search_history(&mut self) {
-        match self.search.as_ref().map(|search| search.skipped + 1) {
-            Some(skipped) if self.found(skipped).is_some() => self.search.get_or_insert_default().skipped = skipped,
-            Some(_) => {}
-            None => self.search = Some(HistorySearch::default()),
-        }
+        let next = self.search.as_ref().map(|search| search.skipped + 1).filter(|next| self.found(*next).is_some());
+        let search = self.search.get_or_insert_default();
+        search.skipped = next.unwrap_or(search.skipped);
     }
 
     /// Tells whether the draft is to be sent.
@@ -165,11 +159,8 @@ impl Composer {
             let (rows, cursor) = search.query.layout(&span("history: ", ACCENT), width, 1);
             let found =
                 self.found(search.skipped).map_or_else(|| "no match".to_owned(), |line| text::one_line(line, 400));
-            return (
-                rows,
-                cursor,
-                vec![row([("  ", PLAIN), (&found, CHOSEN)]), row([("  Enter takes it · Esc cancels", DIM)])],
-            );
+            let below = vec![row([("  ", PLAIN), (&found, CHOSEN)]), row([("  Enter takes it · Esc cancels", DIM)])];
+            return (rows, cursor, below);
         }
         let style = if self.draft.first_line().starts_with('!') { ATTENTION } else { ACCENT };
         let (mut rows, cursor) = self.draft.layout(&span("› ", style.patch(BOLD)), width, DRAFT_ROWS);
@@ -177,12 +168,8 @@ impl Composer {
             rows[0].push_span(span(placeholder, DIM));
         }
         let entries = self.menu.entries.iter().enumerate().map(|(index, (entry, about))| {
-            row([
-                ("  ", PLAIN),
-                (entry, if index == self.menu.chosen { CHOSEN } else { PLAIN }),
-                ("  ", PLAIN),
-                (about, DIM),
-            ])
+            let style = if index == self.menu.chosen { CHOSEN } else { PLAIN };
+            row([("  ", PLAIN), (entry, style), ("  ", PLAIN), (about, DIM)])
         });
         let count = self.draft.line_count();
         let size =

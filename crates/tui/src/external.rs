@@ -18,11 +18,8 @@ const CLIPBOARDS: [&[&str]; 3] = [
 
 /// `draft` as the person's editor leaves it.
 pub fn edit(draft: &str) -> anyhow::Result<String> {
-    let mut file = tempfile::Builder::new()
-        .prefix("bailiwick-")
-        .suffix(".md")
-        .tempfile()
-        .context("Cannot make a temporary file.")?;
+    let file = tempfile::Builder::new().prefix("bailiwick-").suffix(".md").tempfile();
+    let mut file = file.context("Cannot make a temporary file.")?;
     file.write_all(draft.as_bytes())?;
     let editor = bailiwick_engine::chosen_editor().unwrap_or_else(|| "vi".to_owned());
     let status = outside(|| bailiwick_engine::editor_command(&editor, file.path()).status())??;

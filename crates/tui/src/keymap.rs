@@ -8,19 +8,20 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 type Key = (KeyModifiers, KeyCode);
 
-const NAMED: [(&str, KeyCode); 12] = [
-    ("enter", KeyCode::Enter),
-    ("esc", KeyCode::Esc),
-    ("tab", KeyCode::Tab),
-    ("space", KeyCode::Char(' ')),
-    ("up", KeyCode::Up),
-    ("down", KeyCode::Down),
-    ("left", KeyCode::Left),
-    ("right", KeyCode::Right),
-    ("home", KeyCode::Home),
-    ("end", KeyCode::End),
-    ("pageup", KeyCode::PageUp),
-    ("pagedown", KeyCode::PageDown),
+/// The keys that have a name, and what a terminal sends for each.
+const NAMED: [(&str, KeyCode, &str); 12] = [
+    ("enter", KeyCode::Enter, "\r"),
+    ("esc", KeyCode::Esc, "\x1b"),
+    ("tab", KeyCode::Tab, "\t"),
+    ("space", KeyCode::Char(' '), " "),
+    ("up", KeyCode::Up, "\x1b[A"),
+    ("down", KeyCode::Down, "\x1b[B"),
+    ("left", KeyCode::Left, "\x1b[D"),
+    ("right", KeyCode::Right, "\x1b[C"),
+    ("home", KeyCode::Home, "\x1b[H"),
+    ("end", KeyCode::End, "\x1b[F"),
+    ("pageup", KeyCode::PageUp, ""),
+    ("pagedown", KeyCode::PageDown, ""),
 ];
 /// Without these there would be no way to send a line or to leave.
 const RESERVED: [&str; 2] = ["enter", "ctrl+c"];
@@ -82,18 +83,9 @@ pub fn bytes(event: KeyEvent) -> Vec<u8> {
     let plain = match event.code {
         KeyCode::Char(letter) if event.modifiers.contains(KeyModifiers::CONTROL) => return vec![letter as u8 & 0x1f],
         KeyCode::Char(char) => &char.to_string(),
-        KeyCode::Enter => "\r",
         KeyCode::Backspace => "\x7f",
-        KeyCode::Tab => "\t",
-        KeyCode::Esc => "\x1b",
-        KeyCode::Up => "\x1b[A",
-        KeyCode::Down => "\x1b[B",
-        KeyCode::Right => "\x1b[C",
-        KeyCode::Left => "\x1b[D",
-        KeyCode::Home => "\x1b[H",
-        KeyCode::End => "\x1b[F",
         KeyCode::Delete => "\x1b[3~",
-        _ => "",
+        code => NAMED.iter().find(|(_, named, _)| *named == code).map_or("", |(.., sent)| sent),
     };
     [if event.modifiers.contains(KeyModifiers::ALT) { "\x1b" } else { "" }, plain].concat().into_bytes()
 }
@@ -111,7 +103,7 @@ fn parse(name: &str) -> Option<Key> {
     };
     let modifiers = prefixes.split('+').map(modifier).collect::<Option<KeyModifiers>>()?;
     let last = last.trim();
-    let named = NAMED.iter().find(|(name, _)| *name == last).map(|(_, code)| *code);
+    let named = NAMED.iter().find(|(name, ..)| *name == last).map(|(_, code, _)| *code);
     let function = || last.strip_prefix('f')?.parse().ok().filter(|number| (1..=24).contains(number)).map(KeyCode::F);
     Some(normal(modifiers, named.or_else(function).or_else(|| last.parse().ok().map(KeyCode::Char))?))
 }
@@ -129,16 +121,8 @@ fn normal(modifiers: KeyModifiers, code: KeyCode) -> Key {
 }
 
 fn capitalised(name: &str) -> String {
-    let word = |word: &str| {
-        let mut chars = word.trim().chars();
-        chars
-            .next()
-            .into_iter()
-            .flat_map(char::to_uppercase)
-            .chain(chars.flat_map(char::to_lowercase))
-            .collect::<String>()
-    };
-    name.split('+').map(word).collect::<Vec<_>>().join("+")
+    let words = name.split('+').map(str::trim).map(|word| word.split_at(word.ceil_char_boundary(1)));
+    words.map(|(first, rest)| first.to_uppercase() + &rest.to_lowercase()).collect::<Vec<_>>().join("+")
 }
 
 #[cfg(test)]

@@ -10,7 +10,6 @@ mod draft;
 mod external;
 mod keymap;
 mod lone_board;
-mod message;
 mod overlay;
 mod render;
 mod screen;
@@ -39,10 +38,10 @@ pub struct Farewell {
 
 /// Runs the chat until the person quits. `resume` names a conversation of the workspace.
 pub fn run(workspace: Arc<Workspace>, resume: Option<&str>, options: Options) -> anyhow::Result<Farewell> {
-    let (post, messages) = message::Post::new();
+    let (post, messages) = app::Post::new();
     terminal::guard_against_panics();
     let mut app = app::App::new(workspace, resume, options, post.clone())?;
-    let ran = terminal::take().and_then(|()| terminal::listen(&post)).and_then(|()| app.run(&messages));
+    let ran = terminal::take().and_then(|()| app::listen(&post)).and_then(|()| app.run(&messages));
     terminal::give_back();
     // From here on nobody waits for room in the queue.
     drop(messages);

@@ -30,6 +30,7 @@ const ERASE_DOWN: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
 /// A column and a row among the live rows.
 pub type Cursor = (usize, usize);
 
+#[derive(Default)]
 pub struct Screen {
     has_colour: bool,
     reflows: bool,
@@ -46,18 +47,10 @@ impl Screen {
     pub fn new() -> Self {
         let has = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let term = std::env::var("TERM").unwrap_or_default();
-        Self {
-            has_colour: !has("NO_COLOR"),
-            reflows: ["TMUX", "STY", "TERM_PROGRAM", "VTE_VERSION", "KONSOLE_VERSION", "WT_SESSION"]
-                .into_iter()
-                .any(has)
-                || ["tmux", "kitty", "alacritty", "foot", "ghostty", "wezterm"].iter().any(|name| term.contains(name)),
-            size: render::size(),
-            unprinted: Vec::new(),
-            recent: VecDeque::new(),
-            drawn: Vec::new(),
-            cursor: (0, 0),
-        }
+        let signs = ["TMUX", "STY", "TERM_PROGRAM", "VTE_VERSION", "KONSOLE_VERSION", "WT_SESSION"];
+        let names = ["tmux", "kitty", "alacritty", "foot", "ghostty", "wezterm"];
+        let reflows = signs.into_iter().any(has) || names.iter().any(|name| term.contains(name));
+        Self { has_colour: !has("NO_COLOR"), reflows, size: render::size(), ..Self::default() }
     }
 
     /// Queues rows for the scrollback.
@@ -87,11 +80,8 @@ impl Screen {
         let was_resized = self.go_to_top(&mut frame);
         let (width, height) = self.size;
         let hidden = live.len().saturating_sub(height.saturating_sub(1).max(1));
-        let rows: Vec<_> = live
-            .drain(hidden..)
-            .map(|row| wrap::clip(row, width))
-            .map(|row| (self.codes(&row.spans), row.width()))
-            .collect();
+        let clipped = live.drain(hidden..).map(|row| wrap::clip(row, width));
+        let rows: Vec<_> = clipped.map(|row| (self.codes(&row.spans), row.width())).collect();
         if was_resized || !self.unprinted.is_empty() || rows.len() != self.drawn.len() {
             frame += ERASE_DOWN;
             self.drawn.clear();
@@ -139,10 +129,11 @@ impl Screen {
     }
 
     /// Gets the person's attention, in terminals that know how with a desktop notice too.
-    pub fn notify(&self, message: &str) -> io::Result<()> {
+    pub fn notify(&self, message: &str) {
         let program = std::env::var("TERM_PROGRAM").unwrap_or_default();
         let knows_notices = ["iTerm.app", "WezTerm", "ghostty"].contains(&program.as_str());
-        flush(if knows_notices { format!("\x1b]9;{message}\x07") } else { "\x07".to_owned() })
+        // If the terminal is gone, the next frame says so.
+        let _ = flush(if knows_notices { format!("\x1b]9;{message}\x07") } else { "\x07".to_owned() });
     }
 
     /// Moves to the first live row, and tells whether the terminal has changed size.
@@ -198,13 +189,8 @@ fn select(style: Style) -> String {
         (Modifier::REVERSED, 7),
         (Modifier::CROSSED_OUT, 9),
     ];
-    let mut code = String::from("\x1b[0");
-    code.extend(
-        modifiers
-            .iter()
-            .filter(|(modifier, _)| style.add_modifier.contains(*modifier))
-            .map(|(_, number)| format!(";{number}")),
-    );
+    let set = modifiers.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
+    let mut code = set.fold(String::from("\x1b[0"), |code, (_, number)| format!("{code};{number}"));
     for (colour, base) in [(style.fg, 30), (style.bg, 40)] {
         let _ = match colour {
             Some(Color::Red) => write!(code, ";{}", base + 1),

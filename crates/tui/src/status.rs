@@ -2,7 +2,7 @@
 
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::intents;
-use bailiwick_engine::{IntentId, Session, guard_mode, guard_warning};
+use bailiwick_engine::{Intent, IntentId, Session, guard_mode, guard_warning};
 use bailiwick_text as text;
 
 use crate::render::{ACCENT, ATTENTION, BAD, DIM, Row, row, span, wrap};
@@ -17,12 +17,9 @@ pub struct AgentStatus {
 
 impl AgentStatus {
     pub fn describe(&self) -> String {
-        let cost = self.cost.map(|cost| format!(" · ${cost:.2}")).unwrap_or_default();
-        if self.model.is_empty() {
-            "no model".to_owned()
-        } else {
-            format!("{} · context {}%{cost}", self.model, self.context_percent)
-        }
+        let Self { model, context_percent, cost } = self;
+        let cost = cost.map(|cost| format!(" · ${cost:.2}")).unwrap_or_default();
+        if model.is_empty() { "no model".to_owned() } else { format!("{model} · context {context_percent}%{cost}") }
     }
 }
 
@@ -39,14 +36,9 @@ impl WorkspaceStatus {
     pub fn of(session: &Session) -> Self {
         let intent =
             handshake::open_intent(session).and_then(|intent| intents::all(session.workspace()).map(|_| intent));
-        Self {
-            is_broken: intent.is_err(),
-            intent: intent
-                .ok()
-                .flatten()
-                .map(|intent| (intent.id, text::one_line(&intent.scope.patterns().join(" "), 200))),
-            guard: Some((guard_mode(), guard_warning().is_none())),
-        }
+        let brief = |intent: Intent| (intent.id, text::one_line(&intent.scope.patterns().join(" "), 200));
+        let guard = Some((guard_mode(), guard_warning().is_none()));
+        Self { is_broken: intent.is_err(), intent: intent.ok().flatten().map(brief), guard }
     }
 }
 

@@ -1,14 +1,7 @@
-//! The terminal's modes and its input. Whatever ends the program, the modes are put back.
+//! The terminal's modes. Whatever ends the program, they are put back.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
-
-use crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR2};
-
-use crate::burst::{self, Arrival};
-use crate::message::{Message, Post};
 
 /// The alternate screen, with clicks and the wheel reported. In the chat the mouse stays the terminal's, for selecting.
 pub const ENTER_OVERLAY: &str = "\x1b[?1049h\x1b[?1000h\x1b[?1006h";
@@ -45,37 +38,4 @@ pub fn guard_against_panics() {
             usual(panic);
         }
     }));
-}
-
-/// Passes on signals and input from threads that sleep until there are some.
-pub fn listen(post: &Post) -> io::Result<()> {
-    // A debug build panics on SIGUSR2, so that tests can see the terminal restored.
-    let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().chain(cfg!(debug_assertions).then_some(SIGUSR2));
-    let (mut signals, sink) = (signal_hook::iterator::Signals::new(wanted)?, post.clone());
-    std::thread::spawn(move || signals.forever().for_each(|signal| sink.send(Message::Signal(signal))));
-
-    let sink = post.clone();
-    std::thread::spawn(move || {
-        for arrival in std::iter::from_fn(|| burst::read().ok()).flatten() {
-            let may_start_a_program = match &arrival {
-                Arrival::Single(Event::Key(key)) if key.kind == KeyEventKind::Release => continue,
-                Arrival::Single(Event::Key(key)) => {
-                    !matches!(key.code, KeyCode::Char(_)) || !(key.modifiers - KeyModifiers::SHIFT).is_empty()
-                }
-                Arrival::Single(event) => matches!(event, Event::Mouse(_)),
-                Arrival::Pasted(_) => true,
-            };
-            let (handling, handled) = mpsc::channel();
-            sink.send(match arrival {
-                Arrival::Single(event) => Message::Input(event, handling),
-                Arrival::Pasted(keys) => Message::Burst(keys, handling),
-            });
-            if may_start_a_program {
-                // Reading on while an editor has the terminal would steal its keys.
-                let _ = handled.recv();
-            }
-        }
-        sink.send(Message::Signal(SIGHUP));
-    });
-    Ok(())
 }

@@ -8,7 +8,6 @@ use bailiwick_engine::commands::COMPLETE_INTENT;
 use bailiwick_engine::{CommandResult, FileEdit, IntentScope, ResultView, subject};
 use bailiwick_text as text;
 
-use crate::message::Shown;
 use crate::overlay::pager::Page;
 use crate::render::markdown::Markdown;
 use crate::render::output::Output;
@@ -32,6 +31,17 @@ pub struct Transcript {
     thinking: Option<(Instant, String)>,
     call: Option<RunningCall>,
     shown: Shown,
+}
+
+/// What one event changes on the screen.
+#[derive(Default)]
+pub struct Shown {
+    /// For the scrollback, each with whether it continues the one before. If not, a blank row sets it off.
+    pub blocks: Vec<(Vec<Row>, bool)>,
+    /// Replaces the agent's live rows.
+    pub live: Vec<Row>,
+    /// Reasoning or output that was folded away.
+    pub folded: Option<Page>,
 }
 
 #[derive(Default)]
@@ -68,10 +78,8 @@ impl Transcript {
                 *thought += if thought.len() < MAX_REASONING_BYTES { text } else { "" };
             }
             Event::Retry { reason, wait_ms } => {
-                self.begin(notice(
-                    &format!("{reason}. Starting the reply again in {:.1} s.", wait_ms as f64 / 1000.0),
-                    width,
-                ));
+                let seconds = wait_ms as f64 / 1000.0;
+                self.begin(notice(&format!("{reason}. Starting the reply again in {seconds:.1} s."), width));
             }
             Event::Notice { text } => self.begin(notice(text, width)),
             Event::Call { cmd, args } => {
@@ -89,10 +97,8 @@ impl Transcript {
     fn live(&self, width: usize) -> Vec<Row> {
         let thought = self.thinking.iter().map(|(_, thought)| {
             let latest = thought.trim_end().rsplit('\n').next().unwrap_or_default();
-            row([
-                ("▸ ", DIM),
-                (&latest[latest.ceil_char_boundary(latest.len().saturating_sub(width - width.min(3)))..], DIM),
-            ])
+            let start = latest.ceil_char_boundary(latest.len().saturating_sub(width.saturating_sub(3)));
+            row([("▸ ", DIM), (&latest[start..], DIM)])
         });
         let mut live: Vec<Row> = thought.chain(self.reply.unsettled(width)).collect();
         if !live.is_empty() && !self.is_mid_reply {

@@ -9,14 +9,14 @@ use bailiwick_engine::features::lessons::fresh;
 use bailiwick_engine::features::library::persona::adopt;
 use bailiwick_engine::fleet::presence;
 use bailiwick_engine::session::{claims, handshake, inbox, role};
-use bailiwick_engine::{Inbox, Mail, Profile, Session, driver_lock};
+use bailiwick_engine::{Inbox, Profile, Session, driver_lock};
 use bailiwick_model::{Error as ModelError, Message, Request};
 use bailiwick_store::Lock;
 
-use crate::agent_core::{AgentCore, ContextUsage};
+use crate::agent_core::AgentCore;
 use crate::at_work::AtWork;
 use crate::budget::{self, Budget, Spending};
-use crate::conversation::{Conversation, Setup, replay};
+use crate::conversation::{Conversation, Setup, transcript};
 use crate::ending::{Ending, StopReason};
 use crate::error::{Error, Result};
 use crate::event::{Event, Listener, Spent};
@@ -43,17 +43,6 @@ impl Agent {
         listener: Listener,
         handshake: impl FnOnce() -> std::result::Result<(), bailiwick_engine::Refusal>,
     ) -> Result<Self> {
-        Self::open_below(None, session, options, listener, handshake)
-    }
-
-    /// As [`Agent::open`], with costs that also count for the agent that spawned this one.
-    fn open_below(
-        parent: Option<Arc<Spending>>,
-        session: Arc<Session>,
-        options: &Options,
-        listener: Listener,
-        handshake: impl FnOnce() -> std::result::Result<(), bailiwick_engine::Refusal>,
-    ) -> Result<Self> {
         let config = session.workspace().config();
         let lock = session.workspace().store().try_lock(&driver_lock(session.id()))?;
         let lock = lock.ok_or_else(|| Error::InUse(session.id().to_owned()))?;
@@ -62,7 +51,7 @@ impl Agent {
         let (role, mut notices) = (role::of(&session)?, Vec::new());
         let mut choice = choose(options, stored.as_ref(), config);
         // The person's flag beats a persona's model, which beats a parent's.
-        if let Some(role) = role.filter(|_| stored.is_none() && (options.model.is_none() || parent.is_some())) {
+        if let Some(role) = role.filter(|_| stored.is_none() && (options.model.is_none() || options.parent.is_some())) {
             choice = persona::choose_model(&session, role, choice, &mut notices);
         }
         let model = options.resolve(&choice, session.workspace())?;
@@ -88,27 +77,28 @@ impl Agent {
         let max_cost = options.max_cost.or(earlier_limit);
         // A fleet's limit is for that fleet, and does not follow its members.
         let kept_limit = if options.pool.is_some() { earlier_limit } else { max_cost };
+        let above = options.parent.as_ref().or(options.pool.as_ref().map(|pool| &pool.spending));
         let budget = Budget {
             session: Arc::clone(&session),
             model: Arc::clone(&model),
             listener: Arc::clone(&listener),
             limit: max_cost.or(config.max_cost),
-            spending: Spending::new(None, parent.or_else(|| Some(Arc::clone(&options.pool.as_ref()?.spending)))),
+            spending: Spending::new(None, above.cloned()),
             has_warned: false.into(),
         };
         let for_children =
             Options { model: Some(setup.model.clone()), base_url: setup.base_url.clone(), max_cost, ..options.clone() };
         spawning::allow(&session, for_children, Arc::clone(&budget.spending), Arc::clone(&listener));
         let (conversation, repairs) = Conversation::open(Arc::clone(&session), setup)?;
-        let (refusals, context) = (Refusals::load(&session)?, ContextUsage::default());
         let mut agent = Self {
             core: AgentCore {
+                refusals: Refusals::load(&session)?,
                 session,
                 model,
                 conversation,
-                context,
+                window,
+                counted: None,
                 budget,
-                refusals,
                 listener,
                 is_chat: false,
                 was_reminded_to_propose: false,
@@ -126,8 +116,8 @@ impl Agent {
         let intent = handshake::open_intent(&core.session)?.map(|intent| intent.id);
         let (session, model, intent) = (core.session.id(), core.model.id(), intent.as_ref());
         core.emit(Event::Session { session, model, profile: setup.profile, intent });
-        notices.iter().chain(&repairs).for_each(|text| core.emit(Event::Notice { text }));
-        core.budget.warn_of_unknown_prices();
+        notices.iter().chain(&repairs).for_each(|text| core.notice(text));
+        budget::warning(core.budget.limit, &core.model).inspect(|text| core.budget.warn_once(text));
         Ok(agent)
     }
 
@@ -149,10 +139,7 @@ impl Agent {
         let ending = self.run_task();
         // A fleet tells this at its own end, also of the members that never began.
         if !self.is_in_fleet {
-            Inbox::of(&self.core.session)
-                .left_unread("The agent")
-                .iter()
-                .for_each(|text| self.core.emit(Event::Notice { text }));
+            Inbox::of(&self.core.session).left_unread("The agent").iter().for_each(|text| self.core.notice(text));
         }
         ending
     }
@@ -181,7 +168,7 @@ impl Agent {
 
     /// Stores the notes that came before any words of the person's.
     pub fn take_notes(&mut self) -> Result<()> {
-        input::read_mail(&mut self.core, &mut *self.profile, |mail| matches!(mail, Mail::Note(_)))
+        input::read_mail(&mut self.core, &mut *self.profile, true)
     }
 
     pub fn compact_now(&mut self) -> Result<Ending> {
@@ -193,7 +180,7 @@ impl Agent {
             Err(Error::OverBudget(message)) => Ok(Ending::Stopped(StopReason::MaxCost, message)),
             compacted => {
                 compacted?;
-                self.core.emit(Event::Notice { text: "Compacted." });
+                self.core.notice("Compacted.");
                 Ok(Ending::Done)
             }
         }
@@ -202,22 +189,14 @@ impl Agent {
     /// Sends the model a word, to learn at once of a wrong key or address.
     pub fn try_model(&mut self) -> Result<()> {
         let messages = [Message::user("Say OK.")];
-        self.core
-            .send_at_any_cost(
-                &Request {
-                    system: "Be brief.",
-                    messages: &messages,
-                    max_output_tokens: Some(16),
-                    ..Request::default()
-                },
-                None,
-            )
-            .map(drop)
+        let request =
+            Request { system: "Be brief.", messages: &messages, max_output_tokens: Some(16), ..Request::default() };
+        self.core.send_at_any_cost(&request, None).map(drop)
     }
 
     /// Tells the listener of the last `messages` again.
     pub fn replay(&self, messages: u32) -> Result<()> {
-        replay::replay(&self.core.session, messages, |event| self.core.emit(event))
+        transcript::replay(&self.core.session, messages, |event| self.core.emit(event))
     }
 
     pub(crate) fn run_task(&mut self) -> Result<Ending> {
@@ -230,10 +209,9 @@ impl Agent {
 
     /// Until the model has answered once, the prompt can still take in what has changed since it was made.
     fn refresh_unused_setup(&mut self) -> Result<()> {
-        let AgentCore { session, conversation, context, .. } = &mut self.core;
+        let AgentCore { session, conversation, window, .. } = &mut self.core;
         if conversation.turn() == 0 {
-            conversation.setup.system =
-                self.profile.system_prompt(session, context.window, &self.dir, &mut Vec::new())?;
+            conversation.setup.system = self.profile.system_prompt(session, *window, &self.dir, &mut Vec::new())?;
             conversation.setup.tools = self.profile.tools(session)?;
         }
         Ok(())

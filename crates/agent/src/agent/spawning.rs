@@ -26,24 +26,21 @@ pub fn allow_spawning(session: &Session, options: &Options) {
 }
 
 pub(super) fn allow(session: &Session, options: Options, spending: Arc<Spending>, parent: Listener) {
-    let options = Options { agent: None, ..options };
-    spawner::set(
-        session,
-        Arc::new(move |Child { session, progress }| {
-            let parent = Arc::clone(&parent);
-            let listener: Listener = Arc::new(move |event| match event {
-                Event::Call { cmd, args } => progress(&text::one_line(&format!("{cmd} {}", subject(args)), 200)),
-                Event::Notice { text } => progress(&text::one_line(text, 200)),
-                Event::Usage { .. } => parent(event),
-                _ => {}
-            });
-            let options = with_parents_model(&options, &session).unwrap_or_else(|| options.clone());
-            let mut agent = Agent::open_below(Some(Arc::clone(&spending)), session, &options, listener, || Ok(()))
-                .map_err(|error| error.to_string())?;
-            let job: Job = Box::new(move |task| report_on(&mut agent, task));
-            Ok(job)
-        }),
-    );
+    let options = Options { agent: None, parent: Some(spending), ..options };
+    let spawn = move |Child { session, progress }| {
+        let parent = Arc::clone(&parent);
+        let listener: Listener = Arc::new(move |event| match event {
+            Event::Call { cmd, args } => progress(&text::one_line(&format!("{cmd} {}", subject(args)), 200)),
+            Event::Notice { text } => progress(&text::one_line(text, 200)),
+            Event::Usage { .. } => parent(event),
+            _ => {}
+        });
+        let options = with_parents_model(&options, &session).unwrap_or_else(|| options.clone());
+        let mut agent = Agent::open(session, &options, listener, || Ok(())).map_err(|error| error.to_string())?;
+        let job: Job = Box::new(move |task| report_on(&mut agent, task));
+        Ok(job)
+    };
+    spawner::set(session, Arc::new(spawn));
 }
 
 fn with_parents_model(options: &Options, child: &Session) -> Option<Options> {

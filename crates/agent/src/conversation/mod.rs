@@ -1,6 +1,5 @@
 //! A conversation in the store. Messages are only ever appended, each before anything is done about it.
 
-pub(crate) mod replay;
 pub mod transcript;
 
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 pub(crate) use bailiwick_engine::session::conversations::Origin;
 use bailiwick_engine::session::{conversations, live};
 use bailiwick_engine::{Profile, Session, SessionId, Workspace};
-use bailiwick_model::{Message, Tool, ToolCall};
+use bailiwick_model::{Message, Tool, ToolCall, Turn};
 use bailiwick_text as text;
 use serde::{Deserialize, Serialize};
 
@@ -53,23 +52,26 @@ impl Conversation {
         let mut conversation = Self { session, setup, messages, turn };
         conversation.close(&open_calls, UNFINISHED)?;
 
-        let repairs = [
-            (damaged, "damaged record", "left out"),
-            (open_calls.len(), "unfinished call", "marked as such, and not run again"),
-        ];
-        let report = repairs
-            .into_iter()
-            .filter(|(count, ..)| *count > 0)
-            .map(|(count, what, how)| format!("Repaired the session: {} {how}.", text::counted(count, what)));
-        Ok((conversation, report.collect()))
+        let report = |count, what, how| {
+            (count > 0).then(|| format!("Repaired the session: {} {how}.", text::counted(count, what)))
+        };
+        let left_out = report(damaged, "damaged record", "left out");
+        let closed = report(open_calls.len(), "unfinished call", "marked as such, and not run again");
+        Ok((conversation, left_out.into_iter().chain(closed).collect()))
     }
 
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
 
+    pub fn replies(&self) -> impl DoubleEndedIterator<Item = &Turn> {
+        self.messages
+            .iter()
+            .filter_map(|message| if let Message::Assistant(turn) = message { Some(turn) } else { None })
+    }
+
     pub fn has_replies(&self) -> bool {
-        self.messages.iter().any(|message| matches!(message, Message::Assistant(_)))
+        self.replies().next().is_some()
     }
 
     pub fn turn(&self) -> i64 {
@@ -96,12 +98,9 @@ impl Conversation {
     /// The one change to stored messages: reasoning that the provider no longer accepts is dropped for good.
     pub fn drop_reasoning(&mut self) -> Result<()> {
         let strip = |message: &mut Message| {
-            if let Message::Assistant(turn) = message {
-                turn.drop_reasoning();
-                true
-            } else {
-                false
-            }
+            let Message::Assistant(turn) = message else { return false };
+            turn.drop_reasoning();
+            true
         };
         self.messages.iter_mut().for_each(|message| _ = strip(message));
         Ok(conversations::rewrite(&self.session, |body| serde_json::from_str(body).ok().take_if(strip))?)

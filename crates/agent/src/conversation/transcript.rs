@@ -2,12 +2,14 @@
 
 use bailiwick_engine::session::conversations::Stored;
 use bailiwick_engine::session::{conversations, running, sessions};
-use bailiwick_engine::{IntentId, SessionId, Workspace};
-use bailiwick_model::Message;
+use bailiwick_engine::{CommandResult, IntentId, Session, SessionId, Workspace};
+pub use bailiwick_model::Message;
+use bailiwick_model::ToolCall;
 use bailiwick_text as text;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::error::Result;
+use crate::event::Event;
 
 #[derive(Debug)]
 pub struct Entry {
@@ -15,29 +17,9 @@ pub struct Entry {
     pub id: i64,
     pub turn: i64,
     pub at: String,
-    pub said: Said,
-}
-
-#[derive(Debug)]
-pub enum Said {
-    Person {
-        text: String,
-    },
-    /// A message from bailiwick: news, a `!` command, a summary.
-    Note {
-        text: String,
-    },
-    /// Each call is its id, its tool and its arguments.
-    Model {
-        text: String,
-        reasoning: String,
-        calls: Vec<(String, String, Value)>,
-    },
-    Result {
-        call: String,
-        text: String,
-        is_error: bool,
-    },
+    /// The person typed it. Any other user message is from bailiwick: news, a `!` command, a summary.
+    pub is_persons: bool,
+    pub message: Message,
 }
 
 #[derive(Debug, Default)]
@@ -54,39 +36,49 @@ pub struct Transcript {
     pub is_held: bool,
 }
 
-/// The newest `limit` entries whose ids lie strictly between `after` and `before`.
-pub fn read(
-    workspace: &Workspace,
-    session: &SessionId,
-    (after, before): (i64, i64),
-    limit: usize,
-) -> Result<Transcript> {
+/// The newest `limit` entries whose ids lie strictly inside `range`.
+pub fn read(workspace: &Workspace, session: &SessionId, range: (i64, i64), limit: usize) -> Result<Transcript> {
     let intent = sessions::intent(workspace, session)?;
     let is_held = running::is_running(workspace, session);
     let (title, model) = conversations::find(workspace, session)?.map(|(title, model, _)| (title, model)).unzip();
     let rewound = conversations::count_rewound(workspace, session)?;
-    let entry =
-        |(id, turn, at, prompt, body): Stored| Entry { id, turn, at: text::moment(at), said: said(prompt, &body) };
-    let entries = conversations::between(workspace, session, (after, before), true, limit)?
-        .into_iter()
-        .rev()
-        .map(entry)
-        .collect();
+    let entries =
+        conversations::between(workspace, session, range, true, limit)?.into_iter().rev().map(entry).collect();
     Ok(Transcript { title, model: model.filter(|model| !model.is_empty()), intent, rewound, entries, is_held })
 }
 
-fn said(prompt: Option<String>, body: &[u8]) -> Said {
-    match (prompt, serde_json::from_slice(body)) {
-        (Some(text), _) => Said::Person { text },
-        (None, Ok(Message::User { text, .. })) => Said::Note { text },
-        (None, Ok(Message::Assistant(turn))) => {
-            let calls =
-                turn.calls.iter().map(|call| (call.id.clone(), call.name.clone(), call.input().unwrap_or(json!({}))));
-            Said::Model { calls: calls.collect(), text: turn.text, reasoning: turn.reasoning }
+/// Tells a front end of the last `messages`, as the events that it would have heard.
+pub(crate) fn replay(session: &Session, messages: u32, emit: impl Fn(Event)) -> Result<()> {
+    let rows = conversations::between(session.workspace(), session.id(), (0, i64::MAX), false, messages as usize)?;
+    let mut calls: Vec<ToolCall> = Vec::new();
+    for Entry { is_persons, message, .. } in rows.into_iter().rev().map(entry) {
+        match message {
+            Message::User { text, .. } if is_persons => emit(Event::Prompt { text: &text }),
+            Message::User { .. } => {}
+            Message::Assistant(turn) => {
+                emit(Event::Text { text: &format!("{}\n", turn.text) });
+                calls = turn.calls;
+            }
+            Message::ToolResult { call_id, name: cmd, text, is_error, .. } => {
+                let call = calls.iter().find(|call| call.id == call_id);
+                let args = call.and_then(|call| call.input().ok()).unwrap_or_else(|| json!({}));
+                emit(Event::Call { cmd: &cmd, args: &args });
+                let (success, output, error) =
+                    if is_error { (false, None, Some(text)) } else { (true, Some(text), None) };
+                emit(Event::Result(&CommandResult { cmd, args, success, output, error, ..Default::default() }));
+            }
         }
-        (None, Ok(Message::ToolResult { call_id, text, is_error, .. })) => {
-            Said::Result { call: call_id, text, is_error }
-        }
-        (None, Err(_)) => Said::Note { text: "This record is damaged.".into() },
+    }
+    Ok(())
+}
+
+fn entry((id, turn, at, prompt, body): Stored) -> Entry {
+    let stored = || serde_json::from_slice(&body).unwrap_or_else(|_| Message::user("This record is damaged."));
+    Entry {
+        id,
+        turn,
+        at: text::moment(at),
+        is_persons: prompt.is_some(),
+        message: prompt.map_or_else(stored, Message::user),
     }
 }

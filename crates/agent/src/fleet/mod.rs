@@ -18,8 +18,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::event;
-use crate::options::Options;
-use crate::pool::Pool;
+use crate::options::{Options, Pool};
 
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -83,7 +82,8 @@ pub struct Fleet {
     settings: Settings,
     pool: Arc<Pool>,
     listener: Listener,
-    roster: Members,
+    /// The members as the store has them, for other processes to see and stop.
+    stored: Members,
     members: Vec<Member>,
     /// The indexes of those that are done, in the order that they became so.
     finished: Vec<usize>,
@@ -125,22 +125,22 @@ impl Fleet {
         };
         let members: Vec<_> = chosen.into_iter().map(member).collect();
         let listed: Vec<_> = members.iter().map(|member| (&member.intent.id, &member.session)).collect();
-        let roster = members::enlist(workspace, settings.options.agent.as_deref().unwrap_or(USUAL_PERSONA), &listed)?;
+        let stored = members::enlist(workspace, settings.options.agent.as_deref().unwrap_or(USUAL_PERSONA), &listed)?;
         let workspace = Arc::clone(workspace);
-        Ok(Some(Self { workspace, settings, pool, listener, roster, members, finished: Vec::new() }))
+        Ok(Some(Self { workspace, settings, pool, listener, stored, members, finished: Vec::new() }))
     }
 
     /// Works until every member has ended, then checks the settled tree and commits.
     pub fn run(mut self) -> Result<Report> {
         let intents: Vec<_> = self.members.iter().map(|member| &member.intent.id).collect();
-        (self.listener)(Event::Fleet { fleet: self.roster.id, intents: &intents, jobs: self.settings.jobs });
+        (self.listener)(Event::Fleet { fleet: self.stored.id, intents: &intents, jobs: self.settings.jobs });
         self.work_through_queue()?;
         let uncommitted = self.settle()?;
         for Member { intent, session, .. } in &self.members {
             let unread = Inbox::new(&self.workspace, session).left_unread(&intent.id);
             unread.iter().for_each(|text| self.listener_for(&intent.id)(event::Event::Notice { text }));
         }
-        Ok(Report { agents: board::rows_of(&self.workspace, &[(self.roster.id, true)], false)?, uncommitted })
+        Ok(Report { agents: board::rows_of(&self.workspace, &[(self.stored.id, true)], false)?, uncommitted })
     }
 
     fn is_interrupted(&self) -> bool {
@@ -157,7 +157,7 @@ impl Fleet {
         }
         (member.state, member.step) = (state, step.to_owned());
         let (intent, session) = (&member.intent.id, &member.session);
-        self.roster.show(intent, session, state, step)?;
+        self.stored.show(intent, session, state, step)?;
         (self.listener)(Event::Member { intent, session, state, step });
         Ok(())
     }

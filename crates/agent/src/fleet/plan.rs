@@ -7,7 +7,6 @@ use bailiwick_engine::fleet::members;
 use bailiwick_engine::session::handshake;
 use bailiwick_engine::workspace::walk;
 use bailiwick_engine::{IntentId, Session, features};
-use bailiwick_model::Tool;
 use bailiwick_text as text;
 
 use crate::agent::Agent;
@@ -15,8 +14,8 @@ use crate::at_work::AtWork;
 use crate::ending::{Ending, StopReason};
 use crate::error::Result;
 use crate::event::Listener;
-use crate::input;
 use crate::options::Options;
+use crate::{input, prompt};
 
 const ADVICE: &str = "Plan only: investigate, and change nothing. Split this goal into intents that separate agents \
                       can carry out at the same time, and as few as that takes. Give each a scope that no other has, \
@@ -37,8 +36,7 @@ pub fn plan(
     let mut agent = Agent::open(Arc::clone(session), options, listener, || handshake::set_planning(session, true))?;
     let tools = &mut agent.core.conversation.setup.tools;
     tools.retain(|tool| KEPT_TOOLS.contains(&tool.name.as_str()));
-    let (name, description) = (PROPOSE_PLAN.id.into(), PROPOSE_PLAN.about.into());
-    tools.push(Tool { name, description, schema: PROPOSE_PLAN.schema_for_agents() });
+    tools.push(prompt::tool(&PROPOSE_PLAN));
 
     let room = agent.profile.settings().file_list_bytes;
     let files = text::inert(&walk::file_names(session.workspace()).join(", "), room);

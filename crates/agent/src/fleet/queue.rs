@@ -15,14 +15,14 @@ use super::Fleet;
 use super::member::{self, Outcome};
 use crate::error::Result;
 
-pub(super) const TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_millis(100);
 /// An editor may leave the intent file empty or broken for a moment.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 enum Turn {
     Start(Claim),
-    Wait(String),
-    End(State, String),
+    /// It waits, or will never start, for this reason.
+    Held(State, String),
 }
 
 /// The live claims: an intent and its session.
@@ -41,7 +41,7 @@ impl Fleet {
                 for (index, Outcome { state, reason }) in ended.recv_timeout(TICK).into_iter().chain(ended.try_iter()) {
                     self.set(index, state, &reason)?;
                     if state != State::Done {
-                        self.roster.settle(&self.members[index].intent.id)?;
+                        self.stored.settle(&self.members[index].intent.id)?;
                     }
                 }
             }
@@ -56,7 +56,7 @@ impl Fleet {
     }
 
     fn pass_on_stops(&self) -> Result<()> {
-        let stops = self.roster.stops()?;
+        let stops = self.stored.stops()?;
         let stopped = self.members.iter().filter(|member| self.is_interrupted() || stops.contains(&member.intent.id));
         stopped.for_each(|member| member.interrupt.store(true, Ordering::Relaxed));
         Ok(())
@@ -81,8 +81,7 @@ impl Fleet {
                     claimed.push((self.members[index].intent.clone(), self.members[index].session.clone()));
                     running += 1;
                 }
-                Ok(Some(Turn::Wait(reason))) => self.set(index, State::Queued, &reason)?,
-                Ok(Some(Turn::End(state, reason))) => self.set(index, state, &reason)?,
+                Ok(Some(Turn::Held(state, reason))) => self.set(index, state, &reason)?,
                 Err(error) => {
                     let since = self.members[index].unreadable_since.get_or_insert_with(Instant::now);
                     let state = if since.elapsed() > PATIENCE && running == 0 { State::Skipped } else { State::Queued };
@@ -99,7 +98,7 @@ impl Fleet {
     fn turn_of(&mut self, index: usize, claimed: &Claimed, has_room: bool) -> Result<Option<Turn>> {
         let member = &mut self.members[index];
         if member.interrupt.load(Ordering::Relaxed) && member.intent.status != Status::Done {
-            return Ok(Some(Turn::End(State::Stopped, "Stopped before its turn.".into())));
+            return Ok(Some(Turn::Held(State::Stopped, "Stopped before its turn.".into())));
         }
         if !has_room {
             return Ok(None);
@@ -108,20 +107,20 @@ impl Fleet {
         member.intent = Intent { depends_on: std::mem::take(&mut member.intent.depends_on), ..now };
         if let Some((_, session)) = claimed.iter().find(|(other, _)| other.id == member.intent.id) {
             member.session.clone_from(session);
-            return Ok(Some(Turn::Wait(format!("session {session} has it"))));
+            return Ok(Some(Turn::Held(State::Queued, format!("session {session} has it"))));
         }
         self.turn_of_unclaimed(&self.members[index].intent, claimed).map(Some)
     }
 
     fn turn_of_unclaimed(&self, intent: &Intent, claimed: &Claimed) -> Result<Turn> {
         if let Some(Outcome { state, reason }) = Outcome::of_closed(intent) {
-            return Ok(Turn::End(state, reason));
+            return Ok(Turn::Held(state, reason));
         }
         if intents::is_frozen(&self.workspace, &intent.id)? {
-            return Ok(Turn::End(State::Skipped, "It is frozen by .intentignore.".into()));
+            return Ok(Turn::Held(State::Skipped, "It is frozen by .intentignore.".into()));
         }
         if self.pool.spending.exhausted().is_some() {
-            return Ok(Turn::End(State::Stopped, "The budget is spent. --max-cost raises it.".into()));
+            return Ok(Turn::Held(State::Stopped, "The budget is spent. --max-cost raises it.".into()));
         }
         for needed in &intent.depends_on {
             if let Some(turn) = self.held_up_by(needed, claimed)? {
@@ -132,19 +131,19 @@ impl Fleet {
         if !self.settings.allow_overlap
             && let Some((other, _)) = claimed.iter().find(overlaps)
         {
-            return Ok(Turn::Wait(format!("its scope may overlap {}'s", other.id)));
+            return Ok(Turn::Held(State::Queued, format!("its scope may overlap {}'s", other.id)));
         }
         Ok(claims::try_claim(&self.workspace, &intent.id)?
-            .map_or_else(|| Turn::Wait("another session has it".into()), Turn::Start))
+            .map_or_else(|| Turn::Held(State::Queued, "another session has it".into()), Turn::Start))
     }
 
     fn held_up_by(&self, needed: &IntentId, claimed: &Claimed) -> Result<Option<Turn>> {
         let skipped =
-            |why: &str| Turn::End(State::Skipped, format!("It depends on {}, {why}.", text::one_line(needed, 80)));
+            |why: &str| Turn::Held(State::Skipped, format!("It depends on {}, {why}.", text::one_line(needed, 80)));
         let member = self.members.iter().find(|member| member.intent.id == *needed);
         if member.is_some_and(|member| !member.state.is_final()) || claimed.iter().any(|(other, _)| other.id == *needed)
         {
-            return Ok(Some(Turn::Wait(format!("after {needed}"))));
+            return Ok(Some(Turn::Held(State::Queued, format!("after {needed}"))));
         }
         let known = intents::all(&self.workspace)?.into_iter().find(|intent| intent.id == *needed);
         Ok(match (known.map(|intent| intent.status), member) {
@@ -165,7 +164,7 @@ impl Fleet {
         let name = left.or(reserved.cloned());
         let session = self.session(name.as_deref(), &intent.id, &self.members[index].interrupt)?;
         claims::hold(&session, claim)?;
-        self.roster.unsettle(&intent.id, session.id())?;
+        self.stored.unsettle(&intent.id, session.id())?;
         self.members[index].session = session.id().to_owned();
         self.set(index, State::Working, step)?;
         let (options, listener) = (self.settings.options.clone(), self.listener_for(&intent.id));

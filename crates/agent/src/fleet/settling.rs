@@ -1,8 +1,8 @@
 //! The end of a fleet: every check once more, now that nobody is changing the tree, and then the commits.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
 
 use bailiwick_engine::Caller;
 use bailiwick_engine::commands::BUS;
@@ -14,8 +14,8 @@ use bailiwick_text as text;
 use serde_json::json;
 
 use super::member::Outcome;
-use super::queue::TICK;
 use super::{Event, Fleet};
+use crate::at_work::passing_on;
 use crate::error::Result;
 use crate::unfinished::UnfinishedWork;
 
@@ -30,7 +30,7 @@ impl Fleet {
         if stop.load(Ordering::Relaxed) || self.is_interrupted() {
             let reason = "Done, but its checks have not run on the settled tree. `bailiwick fleet` runs them.";
             for index in self.finished.clone() {
-                self.roster.unsettle(&self.members[index].intent.id, &self.members[index].session)?;
+                self.stored.unsettle(&self.members[index].intent.id, &self.members[index].session)?;
                 self.set(index, State::Stopped, reason)?;
             }
             return Ok(0);
@@ -49,20 +49,20 @@ impl Fleet {
             if *state == State::Blocked {
                 members::block(&self.workspace, &intent.id, reason)?;
             } else {
-                self.roster.unsettle(&intent.id, &self.members[index].session)?;
+                self.stored.unsettle(&intent.id, &self.members[index].session)?;
                 owed.push(index);
             }
             self.set(index, *state, reason)?;
         }
         let uncommitted = if self.settings.commit { self.commit(passed)? } else { Vec::new() };
         for &index in self.finished.iter().filter(|index| !uncommitted.contains(index) && !owed.contains(index)) {
-            self.roster.settle(&self.members[index].intent.id)?;
+            self.stored.settle(&self.members[index].intent.id)?;
         }
         Ok(uncommitted.len())
     }
 
     fn is_told_to_stop(&self) -> bool {
-        self.is_interrupted() || self.roster.stops().is_ok_and(|stops| stops.len() == self.members.len())
+        self.is_interrupted() || self.stored.stops().is_ok_and(|stops| stops.len() == self.members.len())
     }
 
     /// Gives each member whose check failed, with what becomes of it. A command that several have runs once.
@@ -91,19 +91,16 @@ impl Fleet {
             }
             Ok(failures)
         };
-        std::thread::scope(|scope| {
-            let (_running, ended) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                    stop.fetch_or(fleet.is_told_to_stop(), Ordering::Relaxed);
-                }
-            });
-            let threads: Vec<_> = (0..fleet.settings.jobs.min(checks.len())).map(|_| scope.spawn(run_some)).collect();
-            let joined = threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            Ok(joined.collect::<Result<Vec<_>>>()?.concat())
-        })
+        let run_all = || {
+            std::thread::scope(|scope| {
+                let threads: Vec<_> =
+                    (0..fleet.settings.jobs.min(checks.len())).map(|_| scope.spawn(run_some)).collect();
+                let joined =
+                    threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                Ok(joined.collect::<Result<Vec<_>>>()?.concat())
+            })
+        };
+        passing_on(|| fleet.is_told_to_stop(), stop, run_all)
     }
 
     /// The settled tree is the checkout less all unfinished work. Where no view can give that, a failure among such work
@@ -114,15 +111,13 @@ impl Fleet {
         let failure = checks::recheck(&session, intents[0], check)?;
         (self.listener)(Event::Check { check, intents: &intents, success: failure.is_none() });
         let Some(failure) = failure else { return Ok(None) };
-        let (check, unfinished) = (text::one_line(check, 200), UnfinishedWork::of(&failure));
-        let others = unfinished.remark();
-        Ok(Some(if !others.is_empty() {
-            let next = "Finish or undo that work, and `bailiwick fleet` checks again.";
-            Outcome { state: State::Stopped, reason: format!("Done, but `{check}` now fails.{others} {next}") }
-        } else {
-            let reason = format!("The check `{check}` fails on the settled tree.{others}");
-            Outcome { state: State::Blocked, reason }
-        }))
+        let (check, others) = (text::one_line(check, 200), UnfinishedWork::of(&failure).remark());
+        let next = "Finish or undo that work, and `bailiwick fleet` checks again.";
+        let (state, reason) = match others.is_empty() {
+            true => (State::Blocked, format!("The check `{check}` fails on the settled tree.")),
+            false => (State::Stopped, format!("Done, but `{check}` now fails.{others} {next}")),
+        };
+        Ok(Some(Outcome { state, reason }))
     }
 
     /// Gives those that are left. One that builds on another's lines can be committed only after it, so rounds go on

@@ -82,22 +82,13 @@ impl ModelProfile for Full {
 
     fn tools(&self, session: &Session) -> Result<Vec<Tool>> {
         let has_servers = !mcp::usable_servers(session).0.is_empty();
-        let offered = prompt::offered(session)
-            .filter(|command| has_servers || ![MCP_TOOLS.id, MCP_CALL.id].contains(&command.id));
-        Ok(offered
-            .map(|command| Tool {
-                name: command.id.into(),
-                description: command.about.into(),
-                schema: command.schema_for_agents(),
-            })
-            .collect())
+        let is_useful = |id| has_servers || ![MCP_TOOLS.id, MCP_CALL.id].contains(&id);
+        Ok(prompt::offered(session).filter(|command| is_useful(command.id)).map(prompt::tool).collect())
     }
 
     fn opening(&mut self, core: &AgentCore, intent: Option<&Intent>) -> Result<Option<String>> {
-        Ok(intent
-            .filter(|intent| !knows(core, intent))
-            .map(|intent| intent_context::block(&core.session, intent))
-            .transpose()?)
+        let Some(intent) = intent.filter(|intent| !knows(core, intent)) else { return Ok(None) };
+        Ok(Some(intent_context::block(&core.session, intent)?))
     }
 
     fn reply(&mut self, core: &AgentCore, shown: &mut String) -> Result<Reply> {

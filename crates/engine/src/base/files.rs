@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::time::Duration;
 
+use bailiwick_ledger::Error as LedgerError;
 use bailiwick_store::Hash;
 use bailiwick_text::{encoding, line_ends};
 
@@ -67,7 +68,7 @@ pub(crate) fn update(
             return Ok(());
         }
         match write(old.as_deref().map(Hash::of), &new) {
-            Err(bailiwick_ledger::Error::Stale { .. }) if tries < RECORD_TRIES => tries += 1,
+            Err(LedgerError::Stale { .. }) if tries < RECORD_TRIES => tries += 1,
             written => return Ok(written?),
         }
     }
@@ -82,13 +83,9 @@ pub(crate) fn io_refusal(verb: &str, path: &Path, cause: &io::Error) -> Refusal 
     Refusal::error(format!("Cannot {verb} {}: {cause}.", path.display()), next)
 }
 
-impl From<bailiwick_ledger::Error> for Refusal {
-    fn from(error: bailiwick_ledger::Error) -> Self {
-        match error {
-            bailiwick_ledger::Error::Stale { .. }
-            | bailiwick_ledger::Error::Busy { .. }
-            | bailiwick_ledger::Error::Open { .. } => Self::plain(Code::StaleFile, error.to_string()),
-            _ => Self::plain(Code::ToolError, error.to_string()),
-        }
+impl From<LedgerError> for Refusal {
+    fn from(error: LedgerError) -> Self {
+        let is_stale = matches!(error, LedgerError::Stale { .. } | LedgerError::Busy { .. } | LedgerError::Open { .. });
+        Self::plain(if is_stale { Code::StaleFile } else { Code::ToolError }, error.to_string())
     }
 }

@@ -86,6 +86,11 @@ impl Output {
     pub fn with_data(self, data: Value) -> Self {
         Self { data: Some(data), ..self }
     }
+
+    /// With this text in place of an empty one.
+    pub fn or(self, text: impl Into<String>) -> Self {
+        if self.text.is_empty() { Self { text: text.into(), ..self } } else { self }
+    }
 }
 
 /// Why something was not done, and what to do about it.

@@ -91,11 +91,10 @@ impl Action for Exec<'_> {
         let report =
             [summary.refused, summary.done, leftovers, hint].into_iter().flatten().collect::<Vec<_>>().join("\n");
         let (ending, printed) = (format!("{} {status}.", shell::EXIT_STATUS), capture.text());
-        let parts = if summary.code.is_some() && call.caller == Caller::Model {
-            [&report, &ending, &printed]
-        } else {
-            [&ending, &printed, &report]
-        };
+        let mut parts = [&ending, &printed, &report];
+        if summary.code.is_some() && call.caller == Caller::Model {
+            parts.rotate_right(1);
+        }
         let text = parts.into_iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n");
         let is_answer = status == 1 && command_line::answers_with_status(&self.line);
         let has_shown_a_fault = !printed.is_empty() && !is_answer && finished.end != End::Stopped;

@@ -14,7 +14,7 @@ use bailiwick_text as text;
 use bailiwick_text::diff;
 use bailiwick_text::encoding::{Form, Text};
 use rusqlite::params;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::edit::{Edit, FileEdit};
 use crate::base::files::{self, LEASE_WAIT, MAX_TEXT_BYTES};
@@ -41,8 +41,8 @@ pub fn announce_read(session: &Arc<Session>, path: &str, is_partial: bool) -> Re
 /// Judges edits, all or none, and keeps other agents off their files for a moment.
 pub fn announce_edits(session: &Arc<Session>, agent: ExternalAgent, edits: &[FileEdit]) -> Result<(), Refusal> {
     let mut judged = edits.iter().filter(|file| !is_own_note(session, agent, &file.path));
-    let permitted =
-        judged.try_for_each(|file| bus::permit(session, file.command(), path_argument(session, &file.path), file));
+    let args = |path| json!({"path": session.workspace().shown(Path::new(path)).to_string_lossy()});
+    let permitted = judged.try_for_each(|file| bus::permit(session, file.command(), args(&file.path), file));
     permitted.inspect_err(|_| drop(withdraw_edits(session)))
 }
 
@@ -66,14 +66,10 @@ pub fn record_edits(session: &Session, edits: &[FileEdit]) -> Result<String, Ref
     workspace.ledger().finish(made.into_iter().map(|made| made.pending))?;
     for (file, path, after) in done {
         seen::saw_hash(session, &path, after.map(|state| state.hash))?;
+        let (command, output) = (file.command(), Output::new(format!("Changed {}.", path.display())));
+        let result = CommandResult::of(command.id, json!({"path": path.to_string_lossy()}), Ok(output));
         // It holds no content, so the search for secret files can be spared.
-        bus::record(
-            session,
-            Caller::Model,
-            Some(file.command()),
-            &success(file.command(), &path),
-            &mut Redactor::by_shape_alone(workspace),
-        )?;
+        bus::record(session, Caller::Model, Some(command), &result, &mut Redactor::by_shape_alone(workspace))?;
     }
     Ok(if notes.is_empty() { notes } else { workspace.redactor().redact(&notes) })
 }
@@ -133,16 +129,10 @@ fn relative(session: &Session, written: &str) -> Result<PathBuf, Refusal> {
     Ok(workspace.shown(&paths::resolve(workspace.root(), written)?).to_owned())
 }
 
-fn path_argument(session: &Session, path: &str) -> Value {
-    json!({"path": session.workspace().shown(Path::new(path)).to_string_lossy()})
-}
-
 /// Agents keep plans, memories and scratch files outside the checkout.
 fn is_own_note(session: &Session, agent: ExternalAgent, written: &str) -> bool {
     let root = session.workspace().root();
-    let Some(path) = paths::resolve(root, written).ok().filter(|path| !path.starts_with(root)) else {
-        return false;
-    };
+    let Some(path) = paths::resolve(root, written).ok().filter(|path| !path.starts_with(root)) else { return false };
     let folders = notes_folders(agent).into_iter().filter_map(|folder| paths::real(&folder).ok());
     session.workspace().protected.why(&path).is_none() && { folders }.any(|folder| path.starts_with(folder))
 }
@@ -157,11 +147,6 @@ struct Made<'a> {
     file: &'a FileEdit,
     pending: Pending,
     after: Option<State>,
-}
-
-fn success(command: &Command, path: &Path) -> CommandResult {
-    let output = Output::new(format!("Changed {}.", path.display()));
-    CommandResult::of(command.id, json!({"path": path.to_string_lossy()}), Ok(output))
 }
 
 impl FileEdit {

@@ -42,61 +42,50 @@ impl AgentProcess {
         }
         Self(pid)
     }
-}
 
-/// This session is now the one that `process` works in. It takes over from a server that was there first.
-pub fn pair_with_hook(session: &Session, process: &AgentProcess) -> Result<(), Refusal> {
-    let store = &session.workspace().store;
-    if store.read(|connection| paired(connection, &process.0, "hook", 0))?.as_deref() == Some(session.id()) {
-        return Ok(());
-    }
-    Ok(store.write(|transaction| {
-        if let Some(server) = paired(transaction, &process.0, "server", 0)? {
-            sessions::copy_handshake(transaction, &server, session.id())?;
-            seen::copy(transaction, &server, session.id())?;
-            transaction.execute("DELETE FROM pairings WHERE process = ? AND what = 'server'", [&process.0])?;
+    /// This session is now the one that the process works in. It takes over from a server that was there first.
+    pub fn pair_with_hook(&self, session: &Session) -> Result<(), Refusal> {
+        let store = &session.workspace().store;
+        if store.read(|connection| paired(connection, &self.0, "hook", 0))?.as_deref() == Some(session.id()) {
+            return Ok(());
         }
-        transaction.execute("DELETE FROM pairings WHERE at < ?", [now_ms() - KEPT_MS])?;
-        file_tools::forget_announced_before(transaction, now_ms() - KEPT_MS)?;
-        pair(transaction, &process.0, "hook", session.id())
-    })?)
-}
-
-/// This session is a server's own, since no hook has spoken for `process` yet.
-pub fn pair_with_server(session: &Session, process: &AgentProcess) -> Result<(), Refusal> {
-    Ok(session.workspace().store.write(|transaction| pair(transaction, &process.0, "server", session.id()))?)
-}
-
-/// The server is about to get this call, and it is this session's.
-pub fn announce_call(
-    session: &Session,
-    agent: ExternalAgent,
-    process: &AgentProcess,
-    tool: &str,
-    args: &Value,
-) -> Result<(), Refusal> {
-    let has_common_parent = agent != ExternalAgent::Cursor && cfg!(target_os = "linux");
-    let process = if has_common_parent { &process.0 } else { ANY_PROCESS };
-    Ok(session.workspace().store.write(|transaction| pair(transaction, process, &digest(tool, args), session.id()))?)
-}
-
-/// The session of the hooks that this call goes with, if there are any.
-pub fn session_of_call(
-    workspace: &Workspace,
-    process: &AgentProcess,
-    tool: &str,
-    args: &Value,
-) -> Result<Option<SessionId>, Refusal> {
-    let call = digest(tool, args);
-    Ok(workspace.store.write(|transaction| {
-        for announcer in [&process.0, ANY_PROCESS] {
-            if let Some(session) = paired(transaction, announcer, &call, now_ms() - CALL_MS)? {
-                transaction.execute("DELETE FROM pairings WHERE process = ? AND what = ?", [announcer, &call])?;
-                return Ok(Some(session));
+        Ok(store.write(|transaction| {
+            if let Some(server) = paired(transaction, &self.0, "server", 0)? {
+                sessions::copy_handshake(transaction, &server, session.id())?;
+                seen::copy(transaction, &server, session.id())?;
+                transaction.execute("DELETE FROM pairings WHERE process = ? AND what = 'server'", [&self.0])?;
             }
-        }
-        paired(transaction, &process.0, "hook", 0)
-    })?)
+            transaction.execute("DELETE FROM pairings WHERE at < ?", [now_ms() - KEPT_MS])?;
+            file_tools::forget_announced_before(transaction, now_ms() - KEPT_MS)?;
+            pair(transaction, &self.0, "hook", session.id())
+        })?)
+    }
+
+    /// This session is a server's own, since no hook has spoken for the process yet.
+    pub fn pair_with_server(&self, session: &Session) -> Result<(), Refusal> {
+        Ok(session.workspace().store.write(|transaction| pair(transaction, &self.0, "server", session.id()))?)
+    }
+
+    /// The server is about to get this call, and it is this session's.
+    pub fn announce(&self, session: &Session, agent: ExternalAgent, tool: &str, args: &Value) -> Result<(), Refusal> {
+        let has_common_parent = agent != ExternalAgent::Cursor && cfg!(target_os = "linux");
+        let (process, call) = (if has_common_parent { &self.0 } else { ANY_PROCESS }, digest(tool, args));
+        Ok(session.workspace().store.write(|transaction| pair(transaction, process, &call, session.id()))?)
+    }
+
+    /// The session of the hooks that this call goes with, if there are any.
+    pub fn session_of(&self, workspace: &Workspace, tool: &str, args: &Value) -> Result<Option<SessionId>, Refusal> {
+        let call = digest(tool, args);
+        Ok(workspace.store.write(|transaction| {
+            for announcer in [&self.0, ANY_PROCESS] {
+                if let Some(session) = paired(transaction, announcer, &call, now_ms() - CALL_MS)? {
+                    transaction.execute("DELETE FROM pairings WHERE process = ? AND what = ?", [announcer, &call])?;
+                    return Ok(Some(session));
+                }
+            }
+            paired(transaction, &self.0, "hook", 0)
+        })?)
+    }
 }
 
 fn paired(connection: &Connection, process: &str, what: &str, since: i64) -> rusqlite::Result<Option<SessionId>> {

@@ -28,11 +28,9 @@ pub fn recent_commands(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
         // A long argument was stored cut, and must not be run like that.
         let args: Value = serde_json::from_str(args).ok().filter(|_| args.len() < results::KEPT_TEXT_BYTES)?;
         let (about, marks) = (results::subject(&args), if args["private"] == true { "!!" } else { "!" });
-        Some(if id == SHELL.id {
-            row(&format!("{marks}{about}"), "", command, args)
-        } else {
-            row(command.title, &about, command, args)
-        })
+        let (title, about) =
+            if id == SHELL.id { (format!("{marks}{about}"), "") } else { (command.title.into(), &*about) };
+        Some(row(&title, about, command, args))
     });
     Ok(rows.take(RECENT).collect())
 }
@@ -40,21 +38,16 @@ pub fn recent_commands(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
 /// The most pressing first.
 pub fn suggestions(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
     let intents = intents::all(workspace)?;
-    let mut rows: Vec<Row> = approvals::waiting(workspace)?
-        .iter()
-        .map(|waiting| row("Answer a waiting approval", &waiting.question.title, &ANSWER, json!({"id": waiting.id})))
-        .collect();
+    let mut rows = Vec::new();
+    for waiting in approvals::waiting(workspace)? {
+        rows.push(row("Answer a waiting approval", &waiting.question.title, &ANSWER, json!({"id": waiting.id})));
+    }
     for (intent, check) in failing_checks(workspace, &intents)? {
         let text = format!("The check `{check}` of {} fails. Find the cause and fix it.", intent.id);
         rows.push(row(&format!("Fix the failing check of {}", intent.id), check, &ASK, json!({"text": text})));
     }
-    for intent in ready_to_commit(workspace, &intents)? {
-        rows.push(row(
-            &format!("Review and commit {}", intent.id),
-            &intent.name,
-            &REVIEW,
-            json!({"intent": intent.id}),
-        ));
+    for Intent { id, name, .. } in ready_to_commit(workspace, &intents)? {
+        rows.push(row(&format!("Review and commit {id}"), name, &REVIEW, json!({"intent": id})));
     }
     for intent in intents.iter().filter(|intent| intent.status == Status::Pending).take(2) {
         let text = format!("Work on {}.", intent.id);

@@ -59,11 +59,8 @@ pub fn understand(session: &Session, line: &str) -> Option<Invocation> {
     let line = line.trim();
     if let Some(command) = line.strip_prefix('!') {
         let (command, private) = command.strip_prefix('!').map_or((command, false), |command| (command, true));
-        let args = if private {
-            json!({"command": command.trim(), "private": true})
-        } else {
-            json!({"command": command.trim()})
-        };
+        let command = command.trim();
+        let args = if private { json!({"command": command, "private": true}) } else { json!({"command": command}) };
         return Some(Invocation::new(&SHELL, args));
     }
     let Some(slash) = line.strip_prefix('/') else { return plain_phrase(session, line) };
@@ -125,25 +122,24 @@ pub fn fields(session: &Session, command: &Command, args: &Value) -> Vec<Field> 
             is_required,
             is_switch,
         };
-        if field.takes_an_intent(command) {
-            let intents = intents::all(session.workspace()).unwrap_or_default();
-            field.choices = intents.into_iter().rev().map(|intent| intent.id.to_string()).collect();
-        } else if name == "provider" {
-            field.choices = providers::named().map(|provider| provider.id.to_owned()).collect();
-        } else if name == "agent" {
-            field.choices =
-                persona::all(session.workspace()).sound().map(|persona| persona.entry.name.clone()).collect();
-        } else if name == "extension" && command.id != EXTENSION_INSTALL.id {
-            field.choices =
-                extensions::installed(session.workspace()).into_iter().map(|receipt| receipt.name).collect();
-        } else if name == "marketplace" {
-            field.choices = marketplace::all(session.workspace()).into_iter().flatten().map(|one| one.name).collect();
-        } else if name == "arguments" && command.id == PROMPT.id {
-            let (definitions, typed) = (prompts::all(session.workspace()), args["name"].as_str().unwrap_or_default());
+        let workspace = session.workspace();
+        field.choices = match name {
+            _ if field.takes_an_intent(command) => {
+                intents::all(workspace).into_iter().flatten().rev().map(|intent| intent.id.to_string()).collect()
+            }
+            "provider" => providers::named().map(|provider| provider.id.to_owned()).collect(),
+            "agent" => persona::all(workspace).sound().map(|persona| persona.entry.name.clone()).collect(),
+            "extension" if command.id != EXTENSION_INSTALL.id => {
+                extensions::installed(workspace).into_iter().map(|receipt| receipt.name).collect()
+            }
+            "marketplace" => marketplace::all(workspace).into_iter().flatten().map(|one| one.name).collect(),
+            "session" => vec![session.conversation_id().to_string()],
+            _ => field.choices,
+        };
+        if name == "arguments" && command.id == PROMPT.id {
+            let (definitions, typed) = (prompts::all(workspace), args["name"].as_str().unwrap_or_default());
             let found = definitions.find(typed.rsplit(' ').next().unwrap_or(typed)).ok().flatten();
             field.hint = found.and_then(|prompt| prompt.argument_hint.clone()).unwrap_or(field.hint);
-        } else if name == "session" {
-            field.choices = vec![session.conversation_id().to_string()];
         }
         field
     });

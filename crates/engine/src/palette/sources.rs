@@ -14,11 +14,12 @@ use crate::commands::{
 };
 use crate::features::connect::agents::ExternalAgent;
 use crate::features::extensions::{self, marketplace};
+use crate::features::lessons::{self, Remembered};
 use crate::features::library::Sort;
 use crate::features::library::persona::{self, Persona};
 use crate::features::library::prompts::{self, Prompt};
 use crate::features::mcp::servers;
-use crate::features::{lessons, people};
+use crate::features::people;
 use crate::fleet::presence;
 use crate::session::conversations;
 use crate::workspace::{Workspace, intents, keys};
@@ -33,7 +34,7 @@ pub(super) const ALL: &[fn(&Workspace) -> Provided] = &[
     people,
     agents,
     skills,
-    markdown_commands,
+    |workspace| Ok(prompts(workspace, |sort| sort == Sort::Command)),
     connectors,
     mcp_servers,
     extensions,
@@ -45,9 +46,8 @@ const TITLE_BYTES: usize = 200;
 pub(super) fn commands(surface: Surface) -> impl Iterator<Item = Item> {
     catalog::offered_in(surface).map(|command| {
         let object_type = if command.kind == Kind::Navigate { ObjectType::App } else { ObjectType::Command };
-        let item =
-            item(object_type, command.kind, command.title, &format!("/{}", command.id), (command, ""), command.id);
-        Item { opens: (command, None), ..item }
+        let usage = format!("/{}", command.id);
+        Item { opens: (command, None), ..item(object_type, command.title, &usage, (command, ""), command.id) }
     })
 }
 
@@ -57,7 +57,7 @@ fn intents(workspace: &Workspace) -> Provided {
         let title = format!("{} {}", intent.id, intent.name);
         let about = format!("{} intent, owns {}", intent.status, intents::describe_scope(&intent.scope));
         let at = if intent.status.is_open() { now } else { 0 };
-        Item { at, ..item(ObjectType::Intent, Kind::Search, &title, &about, (&INTENT_SHOW, "id"), &intent.id) }
+        Item { at, ..item(ObjectType::Intent, &title, &about, (&INTENT_SHOW, "id"), &intent.id) }
     });
     Ok(intents.collect())
 }
@@ -65,7 +65,7 @@ fn intents(workspace: &Workspace) -> Provided {
 fn sessions(workspace: &Workspace) -> Provided {
     let conversations = conversations::since(workspace, i64::MIN)?.into_iter().map(|(id, title, at)| {
         let about = format!("conversation, {}", text::ago(at));
-        Item { at, ..item(ObjectType::Session, Kind::Launch, &title, &about, (&RESUME, "session"), &id) }
+        Item { at, ..item(ObjectType::Session, &title, &about, (&RESUME, "session"), &id) }
     });
     Ok(conversations.collect())
 }
@@ -73,18 +73,15 @@ fn sessions(workspace: &Workspace) -> Provided {
 fn artifacts(workspace: &Workspace) -> Provided {
     let artifacts = workspace.ledger().changes().last_intents()?.into_iter().map(|(path, intent, at)| {
         let (path, about) = (path.to_string_lossy(), format!("file changed by {intent}"));
-        Item { at, ..item(ObjectType::Artifact, Kind::Search, &path, &about, (&LOG, "path"), &path) }
+        Item { at, ..item(ObjectType::Artifact, &path, &about, (&LOG, "path"), &path) }
     });
     Ok(artifacts.collect())
 }
 
 fn memories(workspace: &Workspace) -> Provided {
-    let memories = lessons::memories(workspace)?.into_iter().map(|memory| {
-        let about = if memory.at == 0 { "note".to_owned() } else { format!("lesson, {}", text::ago(memory.at)) };
-        Item {
-            at: memory.at,
-            ..item(ObjectType::Memory, Kind::Search, &memory.text, &about, (&MEMORY, "about"), &memory.text)
-        }
+    let memories = lessons::memories(workspace)?.into_iter().map(|Remembered { text: words, at }| {
+        let about = if at == 0 { "note".to_owned() } else { format!("lesson, {}", text::ago(at)) };
+        Item { at, ..item(ObjectType::Memory, &words, &about, (&MEMORY, "about"), &words) }
     });
     Ok(memories.collect())
 }
@@ -92,7 +89,7 @@ fn memories(workspace: &Workspace) -> Provided {
 fn people(workspace: &Workspace) -> Provided {
     let people = people::all(workspace)?.into_iter().map(|(name, work)| Item {
         at: work.newest,
-        ..item(ObjectType::Person, Kind::Search, &name, &work.summary(), (&PERSON_SHOW, "name"), &name)
+        ..item(ObjectType::Person, &name, &work.summary(), (&PERSON_SHOW, "name"), &name)
     });
     Ok(people.collect())
 }
@@ -101,13 +98,9 @@ fn skills(workspace: &Workspace) -> Provided {
     let definitions = prompts::skills(workspace);
     let skills = definitions.sound().map(|Prompt { entry, .. }| {
         let about = format!("skill: {}", entry.description);
-        item(ObjectType::Skill, Kind::Extend, &entry.name, &about, (&SKILLS, "name"), &entry.name)
+        item(ObjectType::Skill, &entry.name, &about, (&SKILLS, "name"), &entry.name)
     });
     Ok(skills.collect())
-}
-
-fn markdown_commands(workspace: &Workspace) -> Provided {
-    Ok(prompts(workspace, |sort| sort == Sort::Command))
 }
 
 /// One whose name the catalog has taken is typed as `/prompt NAME`.
@@ -120,14 +113,15 @@ pub(super) fn prompts(workspace: &Workspace, is_wanted: fn(Sort) -> bool) -> Vec
             let key = if is_taken { format!("/{} {name}", PROMPT.id) } else { format!("/{name}") };
             let (title, usage) = (&prompt.entry.description, format!("{key} {hint}"));
             let asks: &[_] = if prompt.takes_arguments() { &["arguments"] } else { &[] };
-            Item { asks, ..item(ObjectType::Command, Kind::Run, title, &usage, (&PROMPT, "name"), &key) }
+            Item { asks, ..item(ObjectType::Command, title, &usage, (&PROMPT, "name"), &key) }
         });
     prompts.collect()
 }
 
 fn agents(workspace: &Workspace) -> Provided {
-    let agent = |title: &str, about: &str, key: &str| {
-        item(ObjectType::Agent, Kind::Launch, title, about, (&AGENTS, "name"), key)
+    let agent = |title: &str, about: &str, key: &str| Item {
+        kind: Kind::Launch,
+        ..item(ObjectType::Agent, title, about, (&AGENTS, "name"), key)
     };
     let (definitions, running, at) =
         (persona::all(workspace), presence::running_agents(workspace)?, bailiwick_store::now_ms());
@@ -142,7 +136,7 @@ fn agents(workspace: &Workspace) -> Provided {
 fn extensions(workspace: &Workspace) -> Provided {
     let (mut installed, mut items) = (extensions::installed(workspace), Vec::new());
     let shown = |object_type, name: &str, about: &str, id: &str| {
-        item(object_type, Kind::Extend, name, &format!("installed: {about}"), (&EXTENSIONS, "extension"), id)
+        item(object_type, name, &format!("installed: {about}"), (&EXTENSIONS, "extension"), id)
     };
     for market in marketplace::all(workspace)? {
         for offer in &market.offers {
@@ -151,7 +145,7 @@ fn extensions(workspace: &Workspace) -> Provided {
                 Some(_) => shown(offer.object_type, &offer.name, about, &id),
                 None => {
                     let (title, about) = (format!("Install {}", offer.name), format!("from {}: {about}", market.name));
-                    item(offer.object_type, Kind::Extend, &title, &about, (&EXTENSION_INSTALL, "extension"), &id)
+                    item(offer.object_type, &title, &about, (&EXTENSION_INSTALL, "extension"), &id)
                 }
             });
         }
@@ -163,17 +157,13 @@ fn extensions(workspace: &Workspace) -> Provided {
 fn connectors(workspace: &Workspace) -> Provided {
     let connectors = providers::named().map(|provider| {
         let about = if keys::has_key(workspace, provider) { "set up" } else { provider.needs };
-        let item =
-            item(ObjectType::Connector, Kind::Extend, provider.title, about, (&MODEL_SETUP, "provider"), provider.id);
+        let item = item(ObjectType::Connector, provider.title, about, (&MODEL_SETUP, "provider"), provider.id);
         Item { asks: provider.asks, ..item }
     });
     let agents = ExternalAgent::ALL.map(|agent| {
-        let about = if agent.is_connected(workspace) {
-            "agent, connected"
-        } else {
-            "agent: connect it to put it under the guard"
-        };
-        item(ObjectType::Connector, Kind::Extend, agent.title(), about, (&CONNECT, "agent"), agent.id())
+        let is_connected = agent.is_connected(workspace);
+        let about = if is_connected { "agent, connected" } else { "agent: connect it to put it under the guard" };
+        item(ObjectType::Connector, agent.title(), about, (&CONNECT, "agent"), agent.id())
     });
     Ok(connectors.chain(agents).collect())
 }
@@ -182,7 +172,7 @@ fn mcp_servers(workspace: &Workspace) -> Provided {
     let servers = servers::all(workspace, Vec::new()).0.into_iter().map(|server| {
         let state = if server.is_trusted { "" } else { ", waiting for trust" };
         let about = format!("MCP server from {}{state}", server.source(workspace));
-        item(ObjectType::Mcp, Kind::Extend, &server.name, &about, (&MCP_TOOLS, "server"), &server.name)
+        item(ObjectType::Mcp, &server.name, &about, (&MCP_TOOLS, "server"), &server.name)
     });
     Ok(servers.collect())
 }
@@ -190,26 +180,14 @@ fn mcp_servers(workspace: &Workspace) -> Provided {
 fn workspaces(workspace: &Workspace) -> Provided {
     let workspaces = workspace.known_checkouts()?.into_iter().filter_map(|path| {
         let (name, path) = (Path::new(path.file_name()?).to_str()?, path.to_str()?);
-        Some(item(
-            ObjectType::Workspace,
-            Kind::Navigate,
-            name,
-            &format!("workspace {path}"),
-            (&WORKSPACE_OPEN, "path"),
-            path,
-        ))
+        Some(item(ObjectType::Workspace, name, &format!("workspace {path}"), (&WORKSPACE_OPEN, "path"), path))
     });
     Ok(workspaces.collect())
 }
 
-fn item(
-    object_type: ObjectType,
-    kind: Kind,
-    title: &str,
-    subtitle: &str,
-    (command, argument): (&'static Command, &'static str),
-    key: &str,
-) -> Item {
-    let (title, subtitle) = (text::one_line(title, TITLE_BYTES), text::one_line(subtitle, TITLE_BYTES));
-    Item { object_type, kind, title, subtitle, at: 0, opens: (command, Some(argument)), key: key.to_owned(), asks: &[] }
+/// Choosing it calls the command that `opens` names, with `key` as the argument that it names.
+fn item(object_type: ObjectType, title: &str, about: &str, opens: (&'static Command, &'static str), key: &str) -> Item {
+    let (title, subtitle) = (text::one_line(title, TITLE_BYTES), text::one_line(about, TITLE_BYTES));
+    let (kind, opens) = (opens.0.kind, (opens.0, Some(opens.1)));
+    Item { object_type, kind, title, subtitle, at: 0, opens, key: key.to_owned(), asks: &[] }
 }

@@ -61,7 +61,7 @@ pub fn post(context: &Context, posted: Posted) -> Answer<Json<Taken>> {
     let stored = results::post(&context.workspace.current(), &result)?;
     if !stored.success {
         let (cmd, error) = (text::one_line(&stored.cmd, 200), text::one_line(stored.text(), 300));
-        (context.hub.report)(&format!("{cmd} failed: {error}"));
+        (context.hub.settings.report)(&format!("{cmd} failed: {error}"));
     }
     Ok(Json(Taken { success: true }))
 }

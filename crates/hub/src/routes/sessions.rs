@@ -1,7 +1,7 @@
 //! Conversations, as the page shows them.
 
 use axum::Json;
-use bailiwick_agent::transcript::{self, Entry, Said};
+use bailiwick_agent::transcript::{self, Entry, Message};
 use bailiwick_engine::fleet::presence;
 use bailiwick_engine::session::{conversations, live};
 use bailiwick_engine::{Inbox, IntentId, PartialOutput, SessionId, subject};
@@ -154,12 +154,8 @@ pub fn one(context: &Context, Wanted { id, after, before }: Wanted) -> Answer<Js
 }
 
 pub fn keys(context: &Context, typed: Typed) -> Answer<Json<Passed>> {
-    match context
-        .hub
-        .chats
-        .known(&context.workspace, &typed.session)
-        .is_some_and(|chat| chat.shell.type_in(&typed.keys))
-    {
+    let chat = context.hub.chats.known(&context.workspace, &typed.session);
+    match chat.is_some_and(|chat| chat.shell.type_in(&typed.keys)) {
         true => Ok(Json(Passed { ok: true })),
         false => Err(Problem::conflict("No ! command runs in this conversation, so nothing was typed.")),
     }
@@ -172,18 +168,21 @@ pub fn take_back(context: &Context, named: Named) -> Answer<Json<TakenBack>> {
     Ok(Json(TakenBack { words }))
 }
 
-fn shown(Entry { id, turn, at, said }: Entry) -> Shown {
-    let call = |(id, cmd, args)| ToolCall { id, cmd, subject: subject(&args), args };
-    let content = match said {
-        Said::Person { text } => Content::Person { text },
-        Said::Note { text } => Content::Note { text },
-        Said::Model { text, reasoning, calls } => Content::Model {
-            markdown: markdown::tree(&text),
-            text,
-            reasoning,
-            calls: calls.into_iter().map(call).collect(),
-        },
-        Said::Result { call, text, is_error } => Content::Result { call, text, failed: is_error },
+fn shown(Entry { id, turn, at, is_persons, message }: Entry) -> Shown {
+    let content = match message {
+        Message::User { text, .. } if is_persons => Content::Person { text },
+        Message::User { text, .. } => Content::Note { text },
+        Message::Assistant(turn) => {
+            let calls = turn.calls.into_iter().map(|call| {
+                let args = call.input().unwrap_or(json!({}));
+                ToolCall { id: call.id, cmd: call.name, subject: subject(&args), args }
+            });
+            let (markdown, calls) = (markdown::tree(&turn.text), calls.collect());
+            Content::Model { text: turn.text, markdown, reasoning: turn.reasoning, calls }
+        }
+        Message::ToolResult { call_id, text, is_error, .. } => {
+            Content::Result { call: call_id, text, failed: is_error }
+        }
     };
     Shown { id, turn, at, content }
 }

@@ -45,16 +45,13 @@ export function showForm(asked, submit, problem) {
     event.preventDefault();
     form.requestSubmit();
   };
+  const option = (/** @type {string} */ value) => h("option", { value });
   const rows = fields.map(({ name, hint, isRequired, choices }, index) =>
     h(
       "div.field",
       h("label", { for: `field-${name}` }, sentence(name), !isRequired && h("span.muted", " optional")),
       controls[index],
-      h(
-        "datalist",
-        { id: `choices-${name}` },
-        choices.map((value) => h("option", { value })),
-      ),
+      h("datalist", { id: `choices-${name}` }, choices.map(option)),
       h("small.muted", { id: `hint-${name}` }, hint),
     ),
   );
@@ -77,11 +74,10 @@ function control({ name, isRequired, isSecret, isSwitch, choices, text }) {
   const common = { id: `field-${name}`, name, required: isRequired, "aria-describedby": `hint-${name}` };
   if (isSwitch) {
     const chosen = { true: "yes", false: "no" }[text] ?? text;
-    return h(
-      "select",
-      common,
-      ["", ...choices].map((value) => h("option", { value, selected: value === chosen }, value || "default")),
+    const options = ["", ...choices].map((value) =>
+      h("option", { value, selected: value === chosen }, value || "default"),
     );
+    return h("select", common, options);
   }
   if (LONG_TEXTS.includes(name)) return h("textarea", { ...common, rows: 2 }, text);
   return h("input", {

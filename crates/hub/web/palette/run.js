@@ -134,13 +134,8 @@ function showOutcome(isGood, title, text, session) {
       ? printed(text)
       : h("p", text);
   const body = h("div.body", { role: isGood ? "status" : "alert" }, shown);
-  enter(
-    isGood ? "success" : "failure",
-    done,
-    titleBar(isGood ? "good" : "bad", title),
-    body,
-    h("div.foot.actions", done, link, another),
-  );
+  const foot = h("div.foot.actions", done, link, another);
+  enter(isGood ? "success" : "failure", done, titleBar(isGood ? "good" : "bad", title), body, foot);
 }
 
 /**

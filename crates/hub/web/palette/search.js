@@ -6,6 +6,7 @@ import { addressOf, go } from "../address.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { keycaps } from "../keys.js";
+import { badge } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { commandOf, page } from "../state.js";
 import { reason, visible } from "../words.js";
@@ -158,9 +159,9 @@ class Search {
         onmousemove: () => this.activate(index, false),
       },
       icon(row.objectType),
-      h("span.name", visible(row.title)),
-      h("span.about", visible(row.subtitle ?? "")),
-      row.requiresApproval && h("span.badge", { "data-state": "waiting" }, "asks first"),
+      h("span.name.clipped", visible(row.title)),
+      h("span.about.clipped", visible(row.subtitle ?? "")),
+      row.requiresApproval && badge("waiting", "asks first"),
       keys && keycaps(keys),
       h("span.aside", { title: "Open in new window", "aria-hidden": "true", onclick: aside }, icon("window")),
     );
@@ -221,14 +222,8 @@ async function idle() {
   const suggested = get("/api/command/suggestions").catch((error) => ({ suggestions: [], problem: reason(error) }));
   ({ recent } = await get("/api/command/recent"));
   const { suggestions, problem = "" } = await suggested;
-  return [
-    "idle",
-    [
-      { title: "Recent", rows: recent },
-      { title: "Suggested for you", rows: suggestions },
-    ],
-    problem,
-  ];
+  const suggestion = { title: "Suggested for you", rows: suggestions };
+  return ["idle", [{ title: "Recent", rows: recent }, suggestion], problem];
 }
 
 /**
@@ -241,11 +236,8 @@ async function found(query, type) {
   const answer = await get("/api/command/search", { q: query, type, limit: type ? 200 : 30 });
   const isEmpty = !answer.results.length && !answer.understood;
   const nothing = query ? `Nothing matches “${query}”.` : "There is nothing of this kind here yet.";
-  return [
-    isEmpty ? "empty" : "results",
-    grouped(answer),
-    [isEmpty && nothing, ...answer.problems].filter(Boolean).join(" "),
-  ];
+  const remark = [isEmpty && nothing, ...answer.problems].filter(Boolean).join(" ");
+  return [isEmpty ? "empty" : "results", grouped(answer), remark];
 }
 
 /**
@@ -269,15 +261,11 @@ async function open(row) {
   } else if (payload.command === "shell" && payload.args.command && page.conversation) {
     // Its output streams into the chat.
     close();
-    runInChat(payload.args);
+    const detail = `${payload.args.private ? "!!" : "!"}${payload.args.command}`;
+    wishes.dispatchEvent(new CustomEvent("shell", { detail }));
   } else if (workspaceId && workspaceId !== page.overview.id) return submit({ payload, workspaceId });
   else return run(payload.command, payload.args, payload.asks);
   return true;
-}
-
-/** @param {Record<string, any>} args */
-function runInChat({ command, private: isPrivate }) {
-  wishes.dispatchEvent(new CustomEvent("shell", { detail: `${isPrivate ? "!!" : "!"}${command}` }));
 }
 
 /** @param {Row} row */

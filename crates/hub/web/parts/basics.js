@@ -89,23 +89,18 @@ export function coloured(intent, element) {
  * @param {boolean} [isLink]
  */
 export function intentChip(intent, isLink = true) {
-  return coloured(
-    intent,
-    h(isLink ? "a" : "span", { class: "chip", href: isLink && address("intents", intent) }, intent),
-  );
+  return coloured(intent, isLink ? h("a.chip", { href: address("intents", intent) }, intent) : h("span.chip", intent));
 }
 
-/** @param {string} state */
-export function badge(state) {
-  return h("span.badge", { "data-state": state }, state);
+/** @param {string} state It gives the colour. */
+export function badge(state, label = state) {
+  return h("span.badge", { "data-state": state }, label);
 }
 
 /** @param {string[]} entries */
 export function codes(entries) {
-  return h(
-    "div.codes",
-    entries.map((entry) => h("code", visible(entry))),
-  );
+  const items = entries.map((entry) => h("code", visible(entry)));
+  return h("div.codes", items);
 }
 
 /** @param {string} moment */
@@ -127,15 +122,8 @@ export function printed(text) {
  * @param {Child[][]} rows
  */
 export function table(headings, rows) {
-  const head = h(
-    "tr",
-    headings.map((heading) => h("th", { scope: "col" }, heading)),
-  );
-  const body = rows.map((cells) =>
-    h(
-      "tr",
-      cells.map((cell, index) => h("td", { "data-label": headings[index] }, cell)),
-    ),
-  );
-  return h("div.card", h("table.table", h("thead", head), h("tbody", body)));
+  const head = headings.map((heading) => h("th", { scope: "col" }, heading));
+  const cell = (/** @type {Child} */ content, index = 0) => h("td", { "data-label": headings[index] }, content);
+  const body = rows.map((cells) => h("tr", cells.map(cell)));
+  return h("div.card", h("table.table", h("thead", h("tr", head)), h("tbody", body)));
 }

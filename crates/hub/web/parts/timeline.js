@@ -9,12 +9,9 @@ import { tally } from "./diff.js";
 
 /** @param {Change[]} changes */
 export function timeline(changes) {
-  /** @type {Map<string, Change[]>} */
-  const days = new Map();
-  for (const change of changes) {
-    const day = change.time ? new Date(change.time).toLocaleDateString(undefined, { dateStyle: "full" }) : "Undated";
-    days.set(day, [...(days.get(day) ?? []), change]);
-  }
+  const days = Map.groupBy(changes, ({ time }) =>
+    time ? new Date(time).toLocaleDateString(undefined, { dateStyle: "full" }) : "Undated",
+  );
   return [...days].flatMap(([day, ofDay]) => [h("h2.day", day), h("ol.timeline", ofDay.map(item))]);
 }
 
@@ -30,22 +27,9 @@ function item({ time, source, change, path, moved_from: from, added, removed, in
     model && h("span", model),
     conversation && h("a", { href: address("trace", "", { session }) }, `session ${conversation}`),
   ];
-  const line = h(
-    "li",
-    { class: intent && "owned" },
-    h("time.muted", { datetime: time }, clock),
-    h(
-      "div",
-      h(
-        "div.facts",
-        who,
-        unconfirmed && badge("unconfirmed"),
-        h("span", from ? `${change} ${visible(from)} to` : change),
-        file,
-        tally(added, removed),
-      ),
-      h("div.facts.muted", means),
-    ),
-  );
+  const what = h("span", from ? `${change} ${visible(from)} to` : change);
+  const facts = h("div.facts", who, unconfirmed && badge("unconfirmed"), what, file, tally(added, removed));
+  const details = h("div", facts, h("div.facts.muted", means));
+  const line = h("li", { class: intent && "owned" }, h("time.muted", { datetime: time }, clock), details);
   return intent ? coloured(intent, line) : line;
 }

@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { commandButton } from "../palette/run.js";
 import { approvalCards } from "../parts/approval.js";
-import { empty, headed, intentChip, section, show, table, when } from "../parts/basics.js";
+import { badge, empty, headed, intentChip, section, show, table, when } from "../parts/basics.js";
 import { visible } from "../words.js";
 
 const HISTORY = 200;
@@ -30,20 +30,13 @@ export function approvals(visit) {
 function record({ id, intent, question, answer, answered_by: by, answered_at: at, revoked }) {
   const verdict = answer?.verdict ?? "no";
   const isLasting = ["intent", "always"].includes(verdict) && question.stake !== "outside" && !revoked;
+  const detail = visible(answer?.reason ?? question.detail.split("\n")[0]).slice(0, 120);
   return [
-    h(
-      "div.two-lines",
-      visible(question.title),
-      h("small.muted.step", visible(answer?.reason ?? question.detail.split("\n")[0]).slice(0, 120)),
-    ),
+    h("div.two-lines", visible(question.title), h("small.muted.step", detail)),
     intent && intentChip(intent),
     h(
       "div.facts",
-      h(
-        "span.badge",
-        { "data-state": verdict === "no" || revoked ? "blocked" : "done" },
-        revoked ? "taken back" : VERDICTS[verdict],
-      ),
+      revoked ? badge("blocked", "taken back") : badge(verdict === "no" ? "blocked" : "done", VERDICTS[verdict]),
       isLasting &&
         commandButton("Take back", "approval_revoke", {
           args: { id },

@@ -8,7 +8,7 @@ import { keepCurrent } from "../live.js";
 import { submit, wishes } from "../palette/run.js";
 import { openPalette } from "../palette/search.js";
 import { approvalCards } from "../parts/approval.js";
-import { empty, failure, intentChip, show, when } from "../parts/basics.js";
+import { badge, empty, failure, intentChip, show, when } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { markdown } from "../parts/markdown.js";
 import { notify } from "../parts/notices.js";
@@ -33,7 +33,7 @@ export function chat(visit) {
 
 class Chat {
   transcript = new Transcript();
-  heading = h("header.chat-heading", h("h1", "Chat"));
+  heading = h("header.chat-heading", h("h1.clipped", "Chat"));
   passing = h("div.passing");
   /** The command's field lies between this and `passing`, so that redrawing them leaves it alone. */
   pending = h("div.passing");
@@ -64,11 +64,8 @@ class Chat {
     fill(root, conversations(id, left), h("div.talk", this.heading, this.scroller, this.composer.element));
     this.composer.focus();
 
-    const trigger = {
-      events: ["session"],
-      when: (/** @type {any} */ { session }) => session === id,
-      restMs: STREAM_REST_MS,
-    };
+    const isOwn = (/** @type {any} */ { session }) => session === id;
+    const trigger = { events: ["session"], when: isOwn, restMs: STREAM_REST_MS };
     this.refresh = keepCurrent(left, trigger, () => this.load().catch((error) => this.fail(error)));
     const poll = setInterval(() => (this.isAgentBusy() || this.isShellRunning()) && this.refresh(), BUSY_POLL_MS);
     left.addEventListener("abort", () => clearInterval(poll));
@@ -129,11 +126,11 @@ class Chat {
     const facts = [model, contextPercent !== null && `${contextPercent}% of context`, cost !== null && dollars(cost)];
     fill(
       this.heading,
-      h("h1", title ?? "New conversation"),
+      h("h1.clipped", title ?? "New conversation"),
       h(
         "div.facts.muted",
         intent && intentChip(intent),
-        isElsewhere && h("span.badge", { "data-state": "working" }, "following another process"),
+        isElsewhere && badge("working", "following another process"),
         facts.map((fact) => fact && h("span", fact)),
         intent && h("a.button", { href: address("review", intent) }, icon("review"), "Review"),
       ),
@@ -245,18 +242,12 @@ function tell(error) {
  */
 function conversations(current, left) {
   const root = h("div.items");
-  /** @param {{id: string, title: string, updatedAt: string}[]} sessions */
-  const draw = (sessions) =>
-    sessions.length
-      ? sessions.map(({ id, title, updatedAt }) =>
-          h(
-            "a",
-            { href: address("chat", id), "aria-current": id === current && "true" },
-            h("span", title),
-            when(updatedAt),
-          ),
-        )
-      : h("p.muted", "None yet. Those of the terminal appear here too.");
+  /** @typedef {{id: string, title: string, updatedAt: string}} Listed */
+  /** @param {Listed} session */
+  const link = ({ id, title, updatedAt }) =>
+    h("a", { href: address("chat", id), "aria-current": id === current && "true" }, h("span", title), when(updatedAt));
+  const draw = (/** @type {Listed[]} */ sessions) =>
+    sessions.length ? sessions.map(link) : h("p.muted", "None yet. Those of the terminal appear here too.");
   show({ root, left }, ["session"], async () => (await get("/api/sessions")).sessions, draw);
   const begin = h("a.button", { href: address("chat") }, icon("plus"), "New conversation");
   const earlier = h("button.narrow-only", { onclick: () => openPalette("session") }, "Earlier ones");

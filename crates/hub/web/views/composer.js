@@ -95,7 +95,7 @@ export class Composer {
         "button.plain",
         { type: "button", onclick: () => (this.set(`/${id} `), this.input.focus()) },
         h("code", `/${id}`),
-        h("span", title),
+        h("span.clipped", title),
       );
     fill(this.hints, fitting.slice(0, MAX_HINTS).map(hint));
   }

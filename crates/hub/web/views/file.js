@@ -21,15 +21,11 @@ export function file(visit) {
   // A deleted or binary file has no lines, and still has a history.
   const blame = () =>
     look("blame", { path, text: true, why: true }).then(({ data }) => /** @type {Line[]} */ (data), reason);
-  show(
-    below,
-    ["changes"],
-    () => Promise.all([blame(), look("log", { path, limit: 50 })]),
-    ([lines, { data: changes }]) => [
-      ...(typeof lines === "string" ? [h("p.problem", lines)] : listing(lines)),
-      changes.length > 0 && section("Changes", timeline(changes)),
-    ],
-  );
+  const load = () => Promise.all([blame(), look("log", { path, limit: 50 })]);
+  show(below, ["changes"], load, ([lines, { data: changes }]) => [
+    ...(typeof lines === "string" ? [h("p.problem", lines)] : listing(lines)),
+    changes.length > 0 && section("Changes", timeline(changes)),
+  ]);
 }
 
 /** @param {Line[]} lines */
@@ -45,16 +41,11 @@ function listing(lines) {
     /** @type {number} */ index,
   ) => {
     const begins = intent !== lines[index - 1]?.intent || unconfirmed !== lines[index - 1]?.unconfirmed;
+    const about = [intent, unconfirmed && "Unconfirmed: someone else may have written it.", model, prompt];
     const row = h(
       "div",
-      {
-        class: `line${intent ? " owned" : ""}`,
-        "data-intent": intent,
-        title: [intent, unconfirmed && "Unconfirmed: someone else may have written it.", model, prompt]
-          .filter(Boolean)
-          .join("\n"),
-      },
-      h("span.owner", begins && (unconfirmed ? `? ${intent}` : intent)),
+      { class: `line${intent ? " owned" : ""}`, "data-intent": intent, title: about.filter(Boolean).join("\n") },
+      h("span.owner.clipped", begins && (unconfirmed ? `? ${intent}` : intent)),
       h("span.number", { "data-number": line }),
       h("span.text", visible(text.replace(/\r$/, ""))),
     );

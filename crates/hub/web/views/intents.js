@@ -32,25 +32,13 @@ export function intents(visit) {
         create(),
       );
     const statuses = [...COLUMNS, ...(all.some(({ status }) => status === "cancelled") ? ["cancelled"] : [])];
-    return h(
-      "div.board",
-      statuses.map((status) =>
-        column(
-          status,
-          all.filter((one) => one.status === status),
-        ),
-      ),
-    );
+    const columns = statuses.map((status) => {
+      const within = all.filter((one) => one.status === status);
+      const heading = h("h2", sentence(status), " ", h("span.muted", String(within.length)));
+      return h("section.column", heading, within.length ? within.map(card) : h("p.muted", "None"));
+    });
+    return h("div.board", columns);
   });
-}
-
-/**
- * @param {string} status
- * @param {Intent[]} within
- */
-function column(status, within) {
-  const heading = h("h2", sentence(status), " ", h("span.muted", String(within.length)));
-  return h("section.column", heading, within.length ? within.map(card) : h("p.muted", "None"));
 }
 
 /** @param {Intent} intent */

@@ -4,7 +4,7 @@
 import { address } from "../address.js";
 import { look } from "../api.js";
 import { h } from "../dom.js";
-import { coloured, empty, headed, intentChip, section, show } from "../parts/basics.js";
+import { badge, coloured, empty, headed, intentChip, section, show } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { page } from "../state.js";
 import { counted, lastStep, visible } from "../words.js";
@@ -38,17 +38,9 @@ export function map(visit) {
         icon(entry.is_folder ? "folder" : "file"),
         h("span.path", visible(entry.name)),
       );
-      const facts = [
-        ...owners(entry).map((id) => intentChip(id)),
-        entry.shared > 0 && h("span.badge", { "data-state": "waiting" }, "overlap"),
-      ];
-      return h(
-        "li",
-        link,
-        bar(entry),
-        h("span.muted", entry.is_folder && counted(entry.files, "file")),
-        h("div.facts", facts),
-      );
+      const facts = [...owners(entry).map((id) => intentChip(id)), entry.shared > 0 && badge("waiting", "overlap")];
+      const size = h("span.muted", entry.is_folder && counted(entry.files, "file"));
+      return h("li", link, bar(entry), size, h("div.facts", facts));
     };
     return [
       h("nav.facts.crumbs", { "aria-label": "Folders" }, h("a", { href: at("") }, lastStep(page.overview.id)), crumbs),
@@ -90,10 +82,6 @@ function bar({ files, owned, shared }) {
 /** @param {Overlap} overlap */
 function overlap({ intents, files, example }) {
   const link = h("a.path", { href: address("file", "", { path: example }) }, visible(example));
-  return h(
-    "li.facts",
-    intents.map((id) => intentChip(id)),
-    h("span", `share ${counted(files, "file")}, such as`),
-    link,
-  );
+  const chips = intents.map((id) => intentChip(id));
+  return h("li.facts", chips, h("span", `share ${counted(files, "file")}, such as`), link);
 }

@@ -30,24 +30,13 @@ export function memory(visit) {
         "A failed command or test leaves a lesson. A note is something that you want every agent to know.",
         create(),
       );
-    return [
-      group(
-        "Notes",
-        memories.filter(({ at }) => !at),
-      ),
-      group(
-        "Lessons",
-        memories.filter(({ at }) => at),
-      ),
-    ];
+    const { notes, lessons } = Object.groupBy(memories, ({ at }) => (at ? "lessons" : "notes"));
+    return [notes && section("Notes", list(notes)), lessons && section("Lessons", list(lessons))];
   });
 }
 
-/**
- * @param {string} title
- * @param {Memory[]} memories
- */
-function group(title, memories) {
+/** @param {Memory[]} memories */
+function list(memories) {
   const items = memories.map(({ text, at }) => h("li.spread", h("span", text), at && when(at)));
-  return items.length > 0 && section(title, h("ul.card.ruled", items));
+  return h("ul.card.ruled", items);
 }

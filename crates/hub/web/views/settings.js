@@ -25,45 +25,22 @@ const MEANINGS = {
 /** @param {Visit} visit */
 export function settings(visit) {
   const extend = Object.entries({ connector: "Models and other agents", mcp: "MCP servers", skill: "Skills" });
-  const below = headed(
-    visit,
-    "Settings",
-    "",
-    extend.map(([type, label]) => h("button", { onclick: () => openPalette(type) }, label)),
-  );
-  show(
-    below,
-    ["result"],
-    async () => (await look("settings")).data,
-    ({ values, user, repository, notices }) => [
+  const buttons = extend.map(([type, label]) => h("button", { onclick: () => openPalette(type) }, label));
+  const below = headed(visit, "Settings", "", buttons);
+  const load = async () => (await look("settings")).data;
+  show(below, ["result"], load, ({ values, user, repository, notices }) => {
+    const rows = Object.entries(values).map(([key, value]) => setting(key, value));
+    const warning = page.overview.notices.find((notice) => !notices.includes(notice));
+    const guard = line("Guard", warning ?? "How scopes are held for programs.", h("code", page.overview.guard));
+    const trust = notices.length > 0 && h("div.actions", commandButton("Trust these settings", "trust"));
+    return [
       ...notices.map((/** @type {string} */ notice) => h("p.problem", notice)),
-      section(
-        "Agents",
-        h(
-          "ul.card.ruled",
-          Object.entries(values).map(([key, value]) => setting(key, value)),
-        ),
-      ),
-      section(
-        "This page",
-        h(
-          "ul.card.ruled",
-          line("Appearance", "", themes()),
-          line(
-            "Guard",
-            page.overview.notices.find((notice) => !notices.includes(notice)) ?? "How scopes are held for programs.",
-            h("code", page.overview.guard),
-          ),
-        ),
-      ),
+      section("Agents", h("ul.card.ruled", rows)),
+      section("This page", h("ul.card.ruled", line("Appearance", "", themes()), guard)),
       section("Your settings", source(user)),
-      section(
-        "This repository's settings",
-        source(repository),
-        notices.length > 0 && h("div.actions", commandButton("Trust these settings", "trust")),
-      ),
-    ],
-  );
+      section("This repository's settings", source(repository), trust),
+    ];
+  });
 }
 
 /**

@@ -19,21 +19,13 @@ export function trace(visit) {
   /** @type {() => void} */
   const refresh = show(below, ["changes"], load, ([intents, { data: changes }]) => {
     const worked = intents.filter(({ files, undone }) => files + undone > 0);
+    const filter = (/** @type {{id: string}} */ { id }) => {
+      const href = address("trace", "", { intent: id });
+      return coloured(id, h("a.button.dotted", { href, "aria-current": id === intent && "true" }, id));
+    };
     const filters = [
       h("a.button", { href: address("trace"), "aria-current": !intent && !session && "true" }, "All"),
-      ...worked.map(({ id }) =>
-        coloured(
-          id,
-          h(
-            "a.button.dotted",
-            {
-              href: address("trace", "", { intent: id }),
-              "aria-current": id === intent && "true",
-            },
-            id,
-          ),
-        ),
-      ),
+      ...worked.map(filter),
       session && h("a.button", { href: address("chat", session.replace(/\+person$/, "")) }, `Open session ${session}`),
     ];
     const more = h("button.more", { onclick: () => ((limit += AT_ONCE), refresh()) }, "Show earlier changes");

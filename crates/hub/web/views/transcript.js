@@ -85,16 +85,12 @@ function elements(entry, open) {
 function callCard({ cmd, subject, args }) {
   const marked = (/** @type {string} */ mark, /** @type {unknown} */ text) =>
     typeof text === "string" && text ? text.replace(/\n$/, "").replace(/^/gm, mark) + "\n" : "";
-  const change =
-    cmd === "edit_file"
-      ? marked("-", args.old) + marked("+", args.new)
-      : cmd === "write_to_file"
-        ? marked("+", args.content)
-        : "";
+  const edit = cmd === "edit_file" ? marked("-", args.old) + marked("+", args.new) : "";
+  const change = cmd === "write_to_file" ? marked("+", args.content) : edit;
   return h(
     "details.call",
     { open: Boolean(change) },
-    h("summary", icon("trace"), h("strong", cmd), h("code", visible(subject))),
+    h("summary", icon("trace"), h("strong", cmd), h("code.clipped", visible(subject))),
     change && h("div.excerpt", { tabindex: 0 }, diffLines(change)),
   );
 }
@@ -121,7 +117,7 @@ export function shellCard(command, output, ending) {
       "div.summary",
       icon(state || "trace"),
       h("strong", "!"),
-      h("code", visible(command)),
+      h("code.clipped", visible(command)),
       h("span.muted", ending ?? "Running…"),
     ),
     output.trim() && printed(output.trimEnd()),

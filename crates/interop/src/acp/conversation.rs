@@ -8,7 +8,7 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     ContentBlock, LoadSessionResponse, McpServer, PromptResponse, SessionId, StopReason as AcpStopReason,
 };
-use bailiwick_agent::{Agent, Ending, Event, Options, Runner, StopReason, Worker};
+use bailiwick_agent::{Agent, Ending, Error as AgentError, Event, Options, Runner, StopReason, Worker};
 use bailiwick_engine::features::mcp;
 use bailiwick_engine::{Inbox, Mail, Workspace, locked};
 use serde_json::{Map, Value, json};
@@ -59,9 +59,10 @@ impl Conversation {
     pub fn load(&self, responder: Responder<LoadSessionResponse>) -> Result<(), Error> {
         let shared = Arc::clone(&self.shared);
         self.runner.submit(move |worker| {
-            shared.set_replaying(true);
+            let set_replaying = |now| locked(&shared.updates).iter_mut().for_each(|it| it.is_replaying = now);
+            set_replaying(true);
             let replayed = shared.with_agent(worker, |agent| agent.replay(u32::MAX));
-            shared.set_replaying(false);
+            set_replaying(false);
             let _ = responder.respond_with_result(replayed.map(|()| LoadSessionResponse::new()));
         });
         Ok(())
@@ -107,10 +108,6 @@ impl Shared {
         locked(&self.updates).iter_mut().for_each(|updates| updates.hear(event));
     }
 
-    fn set_replaying(&self, is_replaying: bool) {
-        locked(&self.updates).iter_mut().for_each(|updates| updates.is_replaying = is_replaying);
-    }
-
     /// Words that were not read stay after a cancel, as the editor shows them. After a failure it sends them again.
     fn deliver(&self, worker: &mut Worker, mail: &[Mail]) -> Result<AcpStopReason, Error> {
         let inbox = Inbox::of(&worker.session);
@@ -130,17 +127,13 @@ impl Shared {
         })
     }
 
-    fn with_agent<T>(
-        &self,
-        worker: &mut Worker,
-        work: impl FnOnce(&mut Agent) -> Result<T, bailiwick_agent::Error>,
-    ) -> Result<T, Error> {
+    fn with_agent<T>(&self, worker: &mut Worker, work: fn(&mut Agent) -> Result<T, AgentError>) -> Result<T, Error> {
         // Not sooner, since an editor drops what it is told before it knows the session.
         if !worker.is_connected() {
             worker.session.workspace().notices().iter().for_each(|text| self.hear(Event::Notice { text }));
         }
         worker.with_agent(work).map_err(|error| match error {
-            bailiwick_agent::Error::Crashed(_) => failure(CRASHED),
+            AgentError::Crashed(_) => failure(CRASHED),
             error => failure(error),
         })
     }

@@ -16,9 +16,10 @@ use serde_json::json;
 
 use super::Editor;
 
-/// The sessions that a question passes between.
+/// Those that a question passes between.
 #[derive(Clone)]
 pub(super) struct Parties {
+    pub editor: Editor,
     pub id: SessionId,
     /// Weak, since the session holds its listener.
     pub agent: Weak<Session>,
@@ -27,7 +28,6 @@ pub(super) struct Parties {
 
 /// Asks about `approval` under the call `about`, which is to change `file` if there is one. The handle withdraws it.
 pub(super) fn request(
-    editor: &Editor,
     parties: &Parties,
     approval: &Approval,
     about: ToolCallId,
@@ -47,7 +47,7 @@ pub(super) fn request(
     let fields = ToolCallUpdateFields::new().title(text::spelt_out(&question.title)).content(content);
     let options = choices.iter().map(option).collect();
     let request = RequestPermissionRequest::new(parties.id.clone(), ToolCallUpdate::new(about, fields), options);
-    let (request, parties, id) = (editor.prepare_request(request), parties.clone(), approval.id);
+    let (request, parties, id) = (parties.editor.prepare_request(request), parties.clone(), approval.id);
     let handle = request.cancellation_handle();
     let _ = request.on_receiving_result(async move |response| {
         answer(&parties, id, &choices, response);

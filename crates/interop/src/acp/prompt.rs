@@ -19,10 +19,8 @@ pub(super) fn read(blocks: &[ContentBlock], root: &Path) -> Result<Vec<Mail>, &'
             ContentBlock::Resource(embedded) => match &embedded.resource {
                 EmbeddedResourceResource::TextResourceContents(content) => {
                     let name = text::inert(&file(&content.uri, root).unwrap_or_else(|| content.uri.clone()), 400);
-                    mail.push(Mail::Note(format!(
-                        "The person attached, from {name}:\n{}",
-                        text::fenced(&content.text)
-                    )));
+                    let attached = text::fenced(&content.text);
+                    mail.push(Mail::Note(format!("The person attached, from {name}:\n{attached}")));
                     words += &format!(" {name} ");
                     attached_bytes += content.text.len();
                 }

@@ -11,10 +11,8 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Error, RequestCancellationHandle};
 use bailiwick_agent::Event;
-use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::{
-    EDIT_FILE, EXECUTE_COMMAND, LIST_FILES, READ_FILE, SEARCH_FILES, WEB_FETCH, WRITE_TO_FILE, catalog,
-};
+use bailiwick_engine::base::tools;
+use bailiwick_engine::commands::catalog;
 use bailiwick_engine::session::revisions;
 use bailiwick_engine::{Approval, CommandResult, Frontend, Session, Verdict, subject};
 use bailiwick_text as text;
@@ -23,21 +21,11 @@ use serde_json::Value;
 use super::permission::{self, Parties};
 use super::{Editor, failure};
 
-const KINDS: [(&Command, ToolKind); 7] = [
-    (&READ_FILE, ToolKind::Read),
-    (&WRITE_TO_FILE, ToolKind::Edit),
-    (&EDIT_FILE, ToolKind::Edit),
-    (&SEARCH_FILES, ToolKind::Search),
-    (&LIST_FILES, ToolKind::Search),
-    (&EXECUTE_COMMAND, ToolKind::Execute),
-    (&WEB_FETCH, ToolKind::Fetch),
-];
 /// Each update replaces the last, so a running command's output is sent only so often, and only its end.
 const OUTPUT_PAUSE: Duration = Duration::from_millis(200);
 const OUTPUT_BYTES: usize = 8000;
 
 pub(super) struct Updates {
-    editor: Editor,
     parties: Parties,
     /// Starts from the clock, so that a loaded conversation does not repeat an id.
     serial: u128,
@@ -61,9 +49,10 @@ struct Running {
 impl Updates {
     pub fn new(editor: Editor, session: &Arc<Session>) -> Result<Self, Error> {
         let person = session.companion(Frontend::default()).map_err(failure)?;
-        let parties = Parties { id: SessionId::new(session.id().to_string()), agent: Arc::downgrade(session), person };
+        let id = SessionId::new(session.id().to_string());
+        let parties = Parties { editor, id, agent: Arc::downgrade(session), person };
         let serial = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-        Ok(Self { editor, parties, serial, running: None, asking: HashMap::new(), is_replaying: false })
+        Ok(Self { parties, serial, running: None, asking: HashMap::new(), is_replaying: false })
     }
 
     pub fn hear(&mut self, event: Event) {
@@ -89,7 +78,14 @@ impl Updates {
     }
 
     fn begin(&mut self, cmd: &str, args: &Value) {
-        let kind = KINDS.iter().find(|(command, _)| command.id == cmd).map_or(ToolKind::Other, |(_, kind)| *kind);
+        let kind = match cmd {
+            tools::READ_FILE => ToolKind::Read,
+            tools::WRITE_TO_FILE | tools::EDIT_FILE => ToolKind::Edit,
+            tools::SEARCH_FILES | tools::LIST_FILES => ToolKind::Search,
+            tools::EXECUTE_COMMAND => ToolKind::Execute,
+            tools::WEB_FETCH => ToolKind::Fetch,
+            _ => ToolKind::Other,
+        };
         let name = catalog::find(cmd).map_or(cmd, |command| command.title);
         let title = text::one_line(format!("{name}: {}", subject(args)).trim_end_matches([':', ' ']), 200);
         let (id, workspace) = (self.next_id(), self.parties.person.workspace());
@@ -124,15 +120,14 @@ impl Updates {
     }
 
     fn ask(&mut self, approval: &Approval) {
-        let (about, file, made_up) = match &self.running {
-            Some(call) => (call.id.clone(), call.file.clone(), false),
-            None => (self.next_id(), None, true),
-        };
-        if made_up {
+        let running = self.running.as_ref().map(|call| (call.id.clone(), call.file.clone()));
+        let is_made_up = running.is_none();
+        let (about, file) = running.unwrap_or_else(|| (self.next_id(), None));
+        if is_made_up {
             self.send(SessionUpdate::ToolCall(ToolCall::new(about.clone(), text::spelt_out(&approval.question.title))));
         }
-        let handle = permission::request(&self.editor, &self.parties, approval, about.clone(), file.as_deref());
-        self.asking.insert(approval.id, (handle, made_up.then_some(about)));
+        let handle = permission::request(&self.parties, approval, about.clone(), file.as_deref());
+        self.asking.insert(approval.id, (handle, is_made_up.then_some(about)));
     }
 
     /// The answer may have come from a terminal or a browser, while the editor still shows the question.
@@ -155,7 +150,7 @@ impl Updates {
 
     /// An editor that has gone away ends the conversation by itself.
     fn send(&self, update: SessionUpdate) {
-        let _ = self.editor.send_notification(SessionNotification::new(self.parties.id.clone(), update));
+        let _ = self.parties.editor.send_notification(SessionNotification::new(self.parties.id.clone(), update));
     }
 }
 

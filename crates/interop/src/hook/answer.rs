@@ -47,13 +47,11 @@ impl Answer {
 fn rewritten(agent: ExternalAgent, mut arguments: Value, line: String, prompt: Prompt) -> Value {
     arguments["command"] = line.as_str().into();
     match agent {
-        ExternalAgent::Claude if prompt == Prompt::Show => {
-            json!({"permissionDecision": "ask", "updatedInput": arguments})
-        }
-        ExternalAgent::Claude if prompt == Prompt::Skip => {
-            json!({"permissionDecision": "allow", "updatedInput": arguments})
-        }
-        ExternalAgent::Claude => json!({"updatedInput": arguments}),
+        ExternalAgent::Claude => match prompt {
+            Prompt::Show => json!({"permissionDecision": "ask", "updatedInput": arguments}),
+            Prompt::Skip => json!({"permissionDecision": "allow", "updatedInput": arguments}),
+            Prompt::AsUsual => json!({"updatedInput": arguments}),
+        },
         // Codex takes neither without the other, and asks as it would have.
         ExternalAgent::Codex => json!({"permissionDecision": "allow", "updatedInput": {"command": line}}),
         ExternalAgent::Gemini => json!({"tool_input": arguments}),

@@ -24,10 +24,8 @@ impl Input {
         let mut json: Value = json.map_err(|cause| unreadable(&format!("is not JSON ({cause})")))?;
         let event = json["hook_event_name"].as_str().ok_or_else(|| unreadable("has no hook_event_name"))?;
         let agent = if json["cursor_version"].is_string() { ExternalAgent::Cursor } else { named };
-        let mut events = ExternalAgent::ALL
-            .into_iter()
-            .flat_map(ExternalAgent::events)
-            .chain([(agents::BEFORE_SHELL, Moment::BeforeShell)]);
+        let usual = ExternalAgent::ALL.into_iter().flat_map(ExternalAgent::events);
+        let mut events = usual.chain([(agents::BEFORE_SHELL, Moment::BeforeShell)]);
         let moment = events.find(|(name, _)| *name == event).map(|(_, moment)| moment);
         if moment == Some(Moment::BeforeTool) && !json["tool_name"].is_string() {
             return Err(unreadable("has no tool_name"));

@@ -9,7 +9,7 @@ use bailiwick_agent::external;
 use bailiwick_engine::commands::catalog;
 use bailiwick_engine::external::command_rules::AgentCommand;
 use bailiwick_engine::external::file_tools;
-use bailiwick_engine::external::pairings::{self, AgentProcess};
+use bailiwick_engine::external::pairings::AgentProcess;
 use bailiwick_engine::external::search::AgentSearch;
 use bailiwick_engine::features::connect;
 use bailiwick_engine::features::connect::agents::{ExternalAgent, Moment, Tool};
@@ -71,7 +71,7 @@ fn decide(named: ExternalAgent, input: &Input, moment: Moment, intent: Option<&s
     }
     let (session, process) =
         (external_session::open(&workspace, Some(&input.session()?), false)?, AgentProcess::find());
-    pairings::pair_with_hook(&session, &process)?;
+    process.pair_with_hook(&session)?;
     session.limit_output(TEXT_BYTES - 1000);
     input.model().inspect(|model| session.set_model(model));
     external_session::pin(&session, intent)?;
@@ -80,7 +80,7 @@ fn decide(named: ExternalAgent, input: &Input, moment: Moment, intent: Option<&s
         (Moment::Prompt, ..) => after_prompt(&session, input.agent)?,
         (Moment::BeforeTool, Some(tool), _) => before_tool(&session, input, tool)?,
         (Moment::BeforeTool, None, Some(command)) => {
-            pairings::announce_call(&session, input.agent, &process, command.id, input.arguments())?;
+            process.announce(&session, input.agent, command.id, input.arguments())?;
             Answer::Pass
         }
         _ => after_tool(&session, input, tool)?,
@@ -118,12 +118,10 @@ fn before_tool(session: &Arc<Session>, input: &Input, tool: Tool) -> Result<Answ
 
 fn after_tool(session: &Session, input: &Input, tool: Option<Tool>) -> Result<Answer, Denial> {
     let mut notes = String::new();
-    match tool {
-        Some(Tool::Edit | Tool::Delete | Tool::Patch) if input.has_failed() => file_tools::withdraw_edits(session)?,
-        Some(tool @ (Tool::Edit | Tool::Delete | Tool::Patch)) => {
-            notes = file_tools::record_edits(session, &input.edits(tool)?)?
-        }
-        _ => {}
+    match tool.filter(|tool| matches!(tool, Tool::Edit | Tool::Delete | Tool::Patch)) {
+        Some(_) if input.has_failed() => file_tools::withdraw_edits(session)?,
+        Some(tool) => notes = file_tools::record_edits(session, &input.edits(tool)?)?,
+        None => {}
     }
     Ok(Answer::Context(notes + &external::news(session)?))
 }

@@ -8,7 +8,7 @@ use crate::choice::Target;
 use crate::draft::Draft;
 use crate::failure::{Failure, Kind};
 use crate::message::is_reasoning;
-use crate::{Finish, Image, Message, Request, ToolCall, Turn, Usage, facts};
+use crate::{Finish, Image, Message, Request, Tool, ToolCall, Turn, Usage, facts};
 
 /// The field is required, and counts thinking. Every current model allows this much; a small window gets less.
 const MAX_TOKENS: u64 = 32_000;
@@ -21,11 +21,9 @@ pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {
     body.add("thinking", thinks.then(|| object! {"type": "adaptive", "display": "summarized"}));
     body.add("output_config", target.effort.as_ref().map(|effort| object! {"effort": effort}));
     body.add_list("stop_sequences", request.stop.iter().copied().filter(|stop| !stop.trim().is_empty()));
-    let tools = request.tools.iter();
-    body.add_list(
-        "tools",
-        tools.map(|tool| object! {"name": &tool.name, "description": &tool.description, "input_schema": &tool.schema}),
-    );
+    let tool =
+        |tool: &'a Tool| object! {"name": &tool.name, "description": &tool.description, "input_schema": &tool.schema};
+    body.add_list("tools", request.tools.iter().map(tool));
     if !request.system.trim().is_empty() {
         let mut block = text_block(request.system);
         block.add("cache_control", is_main.then(cache_mark));
@@ -136,17 +134,19 @@ impl Decoder for Stream {
                 "tool_use" => {
                     let arguments = if input.is_empty() { json["input"].to_string() } else { input };
                     let id = identifier(text(&json["id"]));
-                    draft.calls.push(ToolCall { id, name: text(&json["name"]).into(), arguments, cut: false });
+                    draft.turn.calls.push(ToolCall { id, name: text(&json["name"]).into(), arguments, cut: false });
                 }
                 _ => {}
             }
-            draft.raw.push(json);
+            draft.turn.raw.push(json);
         }
-        super::settle_ids(&mut draft.calls);
-        for (block, call) in draft.raw.iter_mut().filter(|block| block["type"] == "tool_use").zip(&draft.calls) {
+        super::settle_ids(&mut draft.turn.calls);
+        for (block, call) in
+            draft.turn.raw.iter_mut().filter(|block| block["type"] == "tool_use").zip(&draft.turn.calls)
+        {
             block["id"] = call.id.clone().into();
         }
-        while draft.raw.pop_if(|block| is_reasoning(block)).is_some() {}
+        while draft.turn.raw.pop_if(|block| is_reasoning(block)).is_some() {}
     }
 }
 

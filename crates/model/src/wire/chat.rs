@@ -121,7 +121,7 @@ impl Decoder for Stream {
         }
         self.refusal.push_str(text(&delta["refusal"]));
         for piece in delta["tool_calls"].as_array().into_iter().flatten() {
-            self.add_to_call(piece, &mut draft.calls)?;
+            self.add_to_call(piece, &mut draft.turn.calls)?;
         }
         read_usage(&event["usage"], draft);
         match text(&choice["finish_reason"]) {
@@ -142,7 +142,7 @@ impl Decoder for Stream {
 
     /// Keeps only what the turn's neutral parts cannot rebuild.
     fn close(&mut self, draft: &mut Draft<'_>) {
-        super::settle_ids(&mut draft.calls);
+        super::settle_ids(&mut draft.turn.calls);
         if !self.refusal.is_empty() {
             draft.finish = Some(Finish::Refused(std::mem::take(&mut self.refusal)));
         }
@@ -156,7 +156,7 @@ impl Decoder for Stream {
                 |(_, extra): (_, Option<Value>)| extra.map_or(json!({}), |extra| json!({"extra_content": extra}));
             own.insert("tool_calls".into(), self.calls.drain(..).map(call).collect());
         }
-        draft.raw.extend((!own.is_empty()).then_some(Value::Object(own)));
+        draft.turn.raw.extend((!own.is_empty()).then_some(Value::Object(own)));
     }
 }
 

@@ -55,9 +55,9 @@ impl Decoder for Stream {
         draft.push_reasoning(text(&message["thinking"]));
         draft.push_text(text(&message["content"]));
         for call in message["tool_calls"].as_array().into_iter().flatten() {
-            super::room_for_another(&draft.calls)?;
+            super::room_for_another(&draft.turn.calls)?;
             let (name, arguments) = (text(&call["function"]["name"]), arguments_text(&call["function"]["arguments"]));
-            draft.calls.push(ToolCall { id: text(&call["id"]).into(), name: name.into(), arguments, cut: false });
+            draft.turn.calls.push(ToolCall { id: text(&call["id"]).into(), name: name.into(), arguments, cut: false });
         }
         if event["done"] == true {
             draft.finish = Some(if event["done_reason"] == "length" { Finish::Length } else { Finish::Done });
@@ -68,6 +68,6 @@ impl Decoder for Stream {
     }
 
     fn close(&mut self, draft: &mut Draft<'_>) {
-        super::settle_ids(&mut draft.calls);
+        super::settle_ids(&mut draft.turn.calls);
     }
 }

@@ -100,22 +100,22 @@ impl Decoder for Stream {
 
     fn close(&mut self, draft: &mut Draft<'_>) {
         let is_call = |item: &Value| item["type"] == "function_call";
-        draft.calls.extend(self.items.iter().filter(|item| is_call(item)).map(|item| ToolCall {
+        draft.turn.calls.extend(self.items.iter().filter(|item| is_call(item)).map(|item| ToolCall {
             id: identifier(text(&item["call_id"])),
             name: text(&item["name"]).into(),
             arguments: arguments_text(&item["arguments"]),
             cut: false,
         }));
-        super::settle_ids(&mut draft.calls);
-        for (item, call) in self.items.iter_mut().filter(|item| is_call(item)).zip(&draft.calls) {
+        super::settle_ids(&mut draft.turn.calls);
+        for (item, call) in self.items.iter_mut().filter(|item| is_call(item)).zip(&draft.turn.calls) {
             item["call_id"] = call.id.clone().into();
             item["arguments"] = valid_arguments(&call.arguments).into();
         }
         // The server refuses reasoning that it cannot decrypt, or that leads to nothing.
         self.items.retain(|item| !is_reasoning(item) || !text(&item["encrypted_content"]).is_empty());
         while self.items.pop_if(|item| is_reasoning(item)).is_some() {}
-        if draft.text().is_empty() || self.items.iter().any(|item| item["type"] == "message") {
-            draft.raw = std::mem::take(&mut self.items);
+        if draft.turn.text.is_empty() || self.items.iter().any(|item| item["type"] == "message") {
+            draft.turn.raw = std::mem::take(&mut self.items);
         }
     }
 }

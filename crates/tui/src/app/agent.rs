@@ -1,6 +1,5 @@
 //! What the chat asks of its agent, and what it makes of the outcome.
 
-use std::io;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
@@ -9,8 +8,7 @@ use bailiwick_engine::palette::ObjectType;
 use bailiwick_engine::session::{inbox, running};
 use bailiwick_engine::{Mail, locked};
 
-use super::App;
-use crate::message::{Message, Post, Unconnected};
+use super::{App, Post};
 use crate::render::{self, DIM, row};
 use crate::status::{AgentStatus, WorkspaceStatus};
 use crate::transcript::Transcript;
@@ -24,15 +22,14 @@ impl App {
         let post = self.post.clone();
         self.runner.submit(move |worker| {
             let was_connected = worker.is_connected();
-            let outcome = worker.connect(options.clone(), try_it).map(|()| options).map_err(|error| Unconnected {
-                needs_setup: matches!(error, Error::Model(_)) && (try_it || !was_connected),
-                reason: error.to_string(),
-            });
+            let outcome = worker.connect(options.clone(), try_it).map(|()| options);
+            let needs_setup = matches!(outcome, Err(Error::Model(_))) && (try_it || !was_connected);
             if !worker.is_connected() {
-                post.send(Message::AgentStatus(AgentStatus::default()));
+                post.send(|app| app.agent_status = AgentStatus::default());
             }
-            post.send(Message::WorkspaceStatus(WorkspaceStatus::of(&worker.session)));
-            post.send(Message::Connected(outcome));
+            let status = WorkspaceStatus::of(&worker.session);
+            post.send(|app| app.workspace_status = status);
+            post.send(move |app| app.connected(outcome.map_err(|error| error.to_string()), needs_setup));
         });
     }
 
@@ -40,7 +37,8 @@ impl App {
         let post = self.post.clone();
         self.runner.set_interrupt(false);
         self.runner.submit(move |worker| {
-            post.send(Message::Stopped(worker.with_agent(work).map_err(|error| error.to_string())));
+            let ending = worker.with_agent(work).map_err(|error| error.to_string());
+            post.send(|app| app.stopped(ending));
         });
         self.busy = Some(Instant::now());
     }
@@ -51,7 +49,7 @@ impl App {
             if worker.is_connected()
                 && let Err(error) = worker.with_agent(Agent::take_notes)
             {
-                post.send(Message::Notice(error.to_string()));
+                post.notice(error.to_string());
             }
         });
     }
@@ -85,41 +83,28 @@ impl App {
         }
     }
 
-    pub(super) fn connected(&mut self, outcome: Result<Options, Unconnected>) {
+    /// With `needs_setup`, the way forward is to choose a model, rather than to wait or to resume another session.
+    fn connected(&mut self, outcome: Result<Options, String>, needs_setup: bool) {
         let was_trying = std::mem::take(&mut self.calls.is_trying_model);
         match outcome {
             Ok(options) => {
                 self.options = options;
                 if was_trying {
                     self.overlay = None;
-                    self.screen.print_block(vec![row([(
-                        &format!("{} answers. Ask for anything.", self.agent_status.model),
-                        render::GOOD,
-                    )])]);
+                    let welcome = format!("{} answers. Ask for anything.", self.agent_status.model);
+                    self.screen.print_block(vec![row([(&welcome, render::GOOD)])]);
                 }
                 self.take_notes();
             }
-            Err(Unconnected { reason, needs_setup: true }) if was_trying && self.palette().is_some() => {
-                self.fail_in_palette(&reason)
-            }
+            Err(reason) if !needs_setup => self.fail(&reason),
+            Err(reason) if was_trying && self.palette().is_some() => self.fail_in_palette(&reason),
             // The dialog must not snatch keys from someone who has begun to type.
-            Err(Unconnected { reason, needs_setup: true })
-                if self.overlay.is_none() && self.composer.is_untouched() =>
-            {
-                let remark = if reason.contains("found no model") {
-                    "No model was found. Which one shall do the work?"
-                } else {
-                    &reason
-                };
+            Err(reason) if self.overlay.is_none() && self.composer.is_untouched() => {
+                let is_missing = reason.contains("found no model");
+                let remark = if is_missing { "No model was found. Which one shall do the work?" } else { &reason };
                 self.open_palette("Choose a model", Some(ObjectType::Connector), Some(remark));
             }
-            Err(Unconnected { reason, needs_setup }) => {
-                self.fail(&if needs_setup {
-                    format!("{reason}\n/model_setup helps to choose a model.")
-                } else {
-                    reason
-                });
-            }
+            Err(reason) => self.fail(&format!("{reason}\n/model_setup helps to choose a model.")),
         }
     }
 
@@ -135,7 +120,7 @@ impl App {
         }
     }
 
-    pub(super) fn stopped(&mut self, ending: Result<Ending, String>) -> io::Result<()> {
+    fn stopped(&mut self, ending: Result<Ending, String>) {
         let was_interrupted = self.runner.session.is_interrupted();
         self.runner.set_interrupt(false);
         self.busy = None;
@@ -143,10 +128,7 @@ impl App {
         let has_words = inbox::has_words(&self.runner.session);
         let news = if matches!(ending, Ok(Ending::Done)) { "bailiwick has finished" } else { "bailiwick has stopped" };
         match ending {
-            Ok(Ending::Done) if !was_interrupted && has_words => {
-                self.set_to_work(Agent::chat);
-                return Ok(());
-            }
+            Ok(Ending::Done) if !was_interrupted && has_words => return self.set_to_work(Agent::chat),
             Ok(Ending::Done) => {}
             Ok(Ending::Interrupted) => {
                 self.screen.print_block(vec![row([("Interrupted. Say what to do instead, or \"go on\".", DIM)])])
@@ -158,7 +140,9 @@ impl App {
             self.take_back_words();
         }
         self.queued.clear();
-        if was_interrupted { Ok(()) } else { self.notify(news) }
+        if !was_interrupted {
+            self.notify(news);
+        }
     }
 }
 
@@ -167,13 +151,19 @@ pub(super) fn listener(unfold_hint: String, post: Post) -> Listener {
     Arc::new(move |event| {
         // Held while posting, so that a job's event cannot overtake the agent's.
         let mut transcript = locked(&transcript);
-        post.send(Message::Shown(transcript.hear(event)));
+        let shown = transcript.hear(event);
+        post.send(|app| app.show(shown));
         match event {
             Event::Context { model, percent, cost } => {
-                post.send(Message::AgentStatus(AgentStatus { model: model.into(), context_percent: percent, cost }))
+                let status = AgentStatus { model: model.into(), context_percent: percent, cost };
+                post.send(|app| app.agent_status = status);
             }
-            Event::Prompt { text } => post.send(Message::Read(text.to_owned())),
-            Event::Result(_) => post.send(Message::IntentChanged),
+            Event::Prompt { text } => {
+                let read = text.to_owned();
+                post.send(move |app| drop(app.queued.extract_if(.., |words| *words == read).next()));
+            }
+            // The intent may be another now.
+            Event::Result(_) => post.send(|app| app.workspace_status = WorkspaceStatus::of(&app.runner.session)),
             _ => {}
         }
     })

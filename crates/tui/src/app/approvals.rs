@@ -1,43 +1,32 @@
 //! Approvals in the chat: the session's own come up by themselves, and other sessions' wait for Tab.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bailiwick_agent::attended;
+use bailiwick_agent::{Agent, attended};
 use bailiwick_engine::commands::{APPROVAL_ANSWER, BUS};
-use bailiwick_engine::session::approvals;
+use bailiwick_engine::session::{approvals, inbox};
 use bailiwick_engine::workspace::approval_wakeup;
 use bailiwick_engine::{Approval, Caller, Workspace};
-use crossterm::event::KeyEvent;
 use serde_json::Value;
 
 use super::App;
 use crate::approval::{ApprovalPrompt, Reaction};
-use crate::message::Message;
 use crate::overlay::palette::Stage;
 use crate::render::{self, BAD, DIM, GOOD, row, wrap};
 
 #[derive(Default)]
 pub(super) struct Approvals {
     /// Oldest first.
-    waiting: Vec<Approval>,
+    pub waiting: Vec<Approval>,
     /// Those answered here, which a list read a moment earlier may still hold.
     answered: Vec<i64>,
     /// The one that has the keyboard.
-    prompt: Option<ApprovalPrompt>,
+    pub prompt: Option<ApprovalPrompt>,
     watching: Option<(Arc<Workspace>, Arc<AtomicBool>)>,
 }
 
 impl Approvals {
-    pub fn waiting(&self) -> &[Approval] {
-        &self.waiting
-    }
-
-    pub fn prompt(&self) -> Option<&ApprovalPrompt> {
-        self.prompt.as_ref()
-    }
-
     pub fn stop_watching(&mut self) {
         if let Some((workspace, is_over)) = self.watching.take() {
             is_over.store(true, Ordering::Relaxed);
@@ -55,7 +44,8 @@ impl App {
         self.post.spawn(move |post| {
             let wakeup = approval_wakeup::listen(&workspace);
             while !is_over.load(Ordering::Relaxed) {
-                post.send(Message::Approvals(approvals::waiting(&workspace).unwrap_or_default()));
+                let waiting = approvals::waiting(&workspace).unwrap_or_default();
+                post.send(|app| app.approvals_changed(waiting));
                 wakeup.wait();
             }
         });
@@ -69,7 +59,7 @@ impl App {
         self.approvals.waiting.iter().any(|approval| approval.session == *self.runner.session.id())
     }
 
-    pub(super) fn approvals_changed(&mut self, mut waiting: Vec<Approval>) -> io::Result<()> {
+    fn approvals_changed(&mut self, mut waiting: Vec<Approval>) {
         waiting.retain(|approval| !self.approvals.answered.contains(&approval.id));
         let waits = |id: i64| waiting.iter().any(|approval| approval.id == id);
         if self.approvals.prompt.take_if(|prompt| !waits(prompt.approval.id)).is_some()
@@ -94,10 +84,13 @@ impl App {
                 self.focus_approval(Some(approval.id));
             }
             if !is_persons {
-                self.notify("bailiwick needs your approval")?;
+                self.notify("bailiwick needs your approval");
             }
         }
-        Ok(())
+        // The same bell rings when someone steers this conversation from elsewhere.
+        if self.busy.is_none() && inbox::has_words(&self.runner.session) {
+            self.set_to_work(Agent::chat);
+        }
     }
 
     /// Gives the keyboard to the approval `id`, or else to the first that waits, the session's own before others'.
@@ -114,16 +107,6 @@ impl App {
             self.screen.print_block(evidence);
         }
         self.approvals.prompt = Some(prompt);
-    }
-
-    pub(super) fn approval_key(&mut self, key: KeyEvent) {
-        let reaction = self.approvals.prompt.as_mut().map(|prompt| prompt.key(key));
-        reaction.into_iter().for_each(|reaction| self.react(reaction));
-    }
-
-    pub(super) fn approval_paste(&mut self, content: &str) {
-        let reaction = self.approvals.prompt.as_mut().map(|prompt| prompt.paste(content));
-        reaction.into_iter().for_each(|reaction| self.react(reaction));
     }
 
     /// Answers at once rather than on a thread, so that a refused answer can leave its question where it is.
@@ -150,8 +133,9 @@ impl App {
         }
     }
 
-    fn react(&mut self, reaction: Reaction) {
-        match reaction {
+    /// Gives some input to the approval that has the keyboard.
+    pub(super) fn tell_prompt(&mut self, input: impl FnOnce(&mut ApprovalPrompt) -> Reaction) {
+        match self.approvals.prompt.as_mut().map_or(Reaction::Stays, input) {
             Reaction::Stays => {}
             Reaction::Answers(args) => self.answer(args),
             Reaction::Types(typed) => {

@@ -1,6 +1,5 @@
 //! The person's calls. Each runs on a thread of its own, with its own interrupt, beside whatever the agent does.
 
-use std::io;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -12,8 +11,7 @@ use bailiwick_engine::palette::{Invocation, phrase};
 use bailiwick_engine::run::terminal;
 use bailiwick_engine::{Caller, CommandResult, Event, Mail, Session, Typing, locked, subject};
 
-use super::App;
-use crate::message::{Message, Post};
+use super::{App, Post};
 use crate::overlay::Overlay;
 use crate::overlay::form::Form;
 use crate::overlay::palette::Stage;
@@ -28,7 +26,6 @@ const POLITE_STOPS: u32 = 2;
 #[derive(Default)]
 pub(super) struct Calls {
     pending: Vec<Pending>,
-    last_ticket: u64,
     /// The `!` command's line that has not ended yet.
     shell_line: Row,
     stops: u32,
@@ -37,7 +34,6 @@ pub(super) struct Calls {
 }
 
 struct Pending {
-    ticket: u64,
     command: &'static Command,
     session: Arc<Session>,
     /// Its progress and outcome are shown in the palette, as long as that stays open.
@@ -100,7 +96,7 @@ impl Calls {
 
 impl App {
     /// Makes the call, after a form if it lacks arguments.
-    pub(super) fn start(&mut self, mut invocation: Invocation) -> io::Result<()> {
+    pub(super) fn start(&mut self, mut invocation: Invocation) {
         let Some(fields) = phrase::form_for(&self.runner.session, &mut invocation) else {
             return self.call(invocation);
         };
@@ -109,76 +105,57 @@ impl App {
             Some(palette) => palette.enter(form),
             None => self.bare_palette().enter(form),
         }
-        Ok(())
     }
 
-    pub(super) fn call(&mut self, Invocation { command, args, .. }: Invocation) -> io::Result<()> {
+    pub(super) fn call(&mut self, Invocation { command, args, .. }: Invocation) {
         if let Some(directive) = command.directive.filter(|_| command.is_instant) {
             self.overlay = None;
             return self.follow(directive, None);
         }
         if command.id == FLEET.id {
-            self.open_board();
-            return Ok(());
+            return self.open_board();
         }
         let is_shell = command.id == SHELL.id;
         if (is_shell && self.calls.shell_line().is_some()) || (command.id == REWIND.id && self.busy.is_some()) {
             self.overlay = None;
-            self.fail("That has to wait until the present work has ended. Ctrl+C ends it.");
-            return Ok(());
+            return self.fail("That has to wait until the present work has ended. Ctrl+C ends it.");
         }
         match &mut self.overlay {
             _ if is_shell => self.overlay = None,
-            Some(Overlay::Pager(_) | Overlay::Review(_) | Overlay::Board(_)) => {
-                self.bare_palette().enter(Stage::Running)
-            }
             Some(Overlay::Palette(palette)) => palette.enter(Stage::Running),
+            Some(_) => self.bare_palette().enter(Stage::Running),
             None => {}
         }
         let session = match self.runner.session.companion(attended(listener(self.post.clone()))) {
             Ok(session) => session,
-            Err(refusal) => {
-                self.fail_in_palette(&refusal.to_string());
-                return Ok(());
-            }
+            Err(refusal) => return self.fail_in_palette(&refusal.to_string()),
         };
         let (columns, rows) = render::size();
         if is_shell {
             let mark = if args["private"] == true { "!! " } else { "! " };
-            self.screen.print_block(paragraph(
-                span(mark, ATTENTION.patch(BOLD)),
-                args["command"].as_str().unwrap_or_default(),
-                BOLD,
-                columns,
-            ));
+            let line = args["command"].as_str().unwrap_or_default();
+            self.screen.print_block(paragraph(span(mark, ATTENTION.patch(BOLD)), line, BOLD, columns));
             terminal::send(&session, Typing::Size { columns: columns as u16, rows: rows as u16 });
             (self.calls.shell_line, self.calls.stops) = (Row::default(), 0);
         }
         // The conversation cannot be rewound while the agent holds it.
         let released = (command.id == REWIND.id).then(|| self.release());
-        self.calls.last_ticket += 1;
-        let (ticket, is_in_palette) = (self.calls.last_ticket, self.overlay.is_some());
-        self.calls.pending.push(Pending { ticket, command, session: Arc::clone(&session), is_in_palette });
+        let is_in_palette = self.overlay.is_some();
+        self.calls.pending.push(Pending { command, session: Arc::clone(&session), is_in_palette });
         self.post.spawn(move |post| {
             released.map(|released| released.recv());
-            post.send(Message::Called(ticket, BUS.call(&session, Caller::Person, command.id, args)));
+            let result = BUS.call(&session, Caller::Person, command.id, args);
+            post.send(move |app| app.called(&session, &result));
         });
-        Ok(())
     }
 
-    pub(super) fn shell_output(&mut self, rows: Vec<Row>, open: Option<Row>) {
-        self.screen.print(rows);
-        self.calls.shell_line = open.unwrap_or_default();
-    }
-
-    pub(super) fn called(&mut self, ticket: u64, result: &CommandResult) -> io::Result<()> {
-        let Some(index) = self.calls.pending.iter().position(|pending| pending.ticket == ticket) else { return Ok(()) };
-        let Pending { command, is_in_palette, session, .. } = self.calls.pending.remove(index);
+    fn called(&mut self, session: &Arc<Session>, result: &CommandResult) {
+        let ended = self.calls.pending.extract_if(.., |pending| Arc::ptr_eq(&pending.session, session)).next();
+        let Some(Pending { command, is_in_palette, .. }) = ended else { return };
         self.workspace_status = WorkspaceStatus::of(&self.runner.session);
         if command.id == SHELL.id {
             self.shell_ended(result);
-            self.composer.paste(terminal::take_unread(&session).trim_end());
-            return Ok(());
+            return self.composer.paste(terminal::take_unread(session).trim_end());
         }
         if let Some(directive) = command.directive.filter(|_| result.success) {
             return self.follow(directive, Some(result));
@@ -197,7 +174,6 @@ impl App {
         if command.id == FLEET_START.id && result.success && self.composer.draft.is_empty() {
             self.open_board();
         }
-        Ok(())
     }
 
     /// Puts an outcome in the chat and, if that is where it was asked for, in the palette.
@@ -241,9 +217,13 @@ fn listener(post: Post) -> impl Fn(Event) {
     move |event| match event {
         Event::Terminal(bytes) => {
             let mut output = locked(&output);
-            post.send(Message::ShellOutput(output.push(bytes), output.unsettled()));
+            let (ended, open) = (output.push(bytes), output.unsettled());
+            post.send(|app| {
+                app.screen.print(ended);
+                app.calls.shell_line = open.unwrap_or_default();
+            });
         }
-        Event::Notice(notice) => post.send(Message::Notice(notice.to_owned())),
+        Event::Notice(notice) => post.notice(notice.to_owned()),
         Event::Output(_) | Event::Asking(_) | Event::Answered(_) => {}
     }
 }

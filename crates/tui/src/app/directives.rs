@@ -1,6 +1,5 @@
 //! The commands whose work lies in the front end, once the bus has checked them.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,7 +13,6 @@ use bailiwick_engine::{CommandResult, Dirs, Mail, Workspace, open_workspace};
 use super::{App, Exit, agent};
 use crate::composer::mention;
 use crate::external;
-use crate::message::Message;
 use crate::overlay::board::Board;
 use crate::overlay::pager::{Page, Pager};
 use crate::overlay::palette::Palette;
@@ -25,7 +23,7 @@ const HEADING: &str = "Command Center";
 
 impl App {
     /// `result` is the bus's answer. An instant command has none.
-    pub(super) fn follow(&mut self, directive: Directive, result: Option<&CommandResult>) -> io::Result<()> {
+    pub(super) fn follow(&mut self, directive: Directive, result: Option<&CommandResult>) {
         let answer = result.map_or("", CommandResult::text).to_owned();
         if !matches!(directive, Directive::Status | Directive::Reconnect) {
             self.overlay = None;
@@ -41,13 +39,16 @@ impl App {
             Directive::Details => self.open_pages(self.folded.clone()),
             Directive::History => self.composer.search_history(),
             Directive::Newline => self.composer.paste("\n"),
-            Directive::Editor => self.edit_draft()?,
+            Directive::Editor => self.edit_draft(),
             Directive::PasteImage => match external::clipboard_image() {
                 Ok(path) => self.composer.paste(&format!("{} ", mention(&path.to_string_lossy()))),
                 Err(problem) => self.fail(&problem.to_string()),
             },
             Directive::Interrupt => self.runner.set_interrupt(self.busy.is_some()),
-            Directive::Suspend => self.screen.draw(Vec::new(), None).and_then(|()| external::suspend())?,
+            Directive::Suspend => {
+                let suspended = self.screen.draw(Vec::new(), None).and_then(|()| external::suspend());
+                suspended.unwrap_or_else(|problem| self.fail(&problem.to_string()));
+            }
             Directive::Quit => self.exit = Some(Exit::Asked),
             Directive::Review => result.into_iter().for_each(|result| self.open_review(result)),
             Directive::Answer => self.focus_approval(answer.parse().ok()),
@@ -79,20 +80,21 @@ impl App {
                 Err(refusal) => self.fail(&refusal.to_string()),
             },
         }
-        Ok(())
     }
 
     /// Opens at once; what the store and git have to say arrives when it is ready.
     pub(super) fn open_palette(&mut self, heading: &str, only: Option<ObjectType>, remark: Option<&str>) {
         self.review = None;
         let workspace = Arc::clone(&self.workspace);
-        self.post.spawn(move |post| post.send(Message::Index(Index::build(Surface::Terminal, &workspace))));
+        self.post.spawn(move |post| {
+            let index = Index::build(Surface::Terminal, &workspace);
+            post.send(|app| _ = app.palette().map(|palette| palette.set_index(index)));
+        });
         let workspace = Arc::clone(&self.workspace);
         self.post.spawn(move |post| {
-            post.send(Message::Idle(
-                idle::recent_commands(&workspace).unwrap_or_default(),
-                idle::suggestions(&workspace).unwrap_or_default(),
-            ));
+            let recent = idle::recent_commands(&workspace).unwrap_or_default();
+            let suggested = idle::suggestions(&workspace).unwrap_or_default();
+            post.send(|app| _ = app.palette().map(|palette| palette.set_idle(recent, suggested)));
         });
         self.put_up(Palette::new(Arc::clone(&self.runner.session), heading, only)).remark = remark.map(str::to_owned);
     }
@@ -122,14 +124,13 @@ impl App {
         self.overlay = Some(Overlay::Pager(Pager::new(pages, last)));
     }
 
-    fn edit_draft(&mut self) -> io::Result<()> {
-        self.screen.draw(Vec::new(), None)?;
-        match external::edit(&self.composer.draft.text()) {
+    fn edit_draft(&mut self) {
+        let cleared = self.screen.draw(Vec::new(), None).map_err(Into::into);
+        match cleared.and_then(|()| external::edit(&self.composer.draft.text())) {
             Ok(edited) => self.composer.set_text(&edited),
             Err(problem) => self.fail(&problem.to_string()),
         }
         self.returned = Some(Instant::now());
-        Ok(())
     }
 
     fn report_status(&mut self, result: &CommandResult) {

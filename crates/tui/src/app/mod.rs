@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod directives;
 mod input;
+mod post;
 mod review;
 mod view;
 
@@ -13,8 +14,8 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use bailiwick_agent::{Agent, Options, Runner};
-use bailiwick_engine::session::{conversations, inbox};
+use bailiwick_agent::{Options, Runner};
+use bailiwick_engine::session::conversations;
 use bailiwick_engine::workspace::{input_history, intents};
 use bailiwick_engine::{Refusal, Workspace, features, guard_warning};
 use signal_hook::consts::{SIGINT, SIGUSR2};
@@ -22,7 +23,6 @@ use signal_hook::consts::{SIGINT, SIGUSR2};
 use crate::Farewell;
 use crate::composer::Composer;
 use crate::keymap::Keymap;
-use crate::message::{Message, Post, Shown};
 use crate::overlay::Overlay;
 use crate::overlay::pager::Page;
 use crate::overlay::palette::Palette;
@@ -30,10 +30,13 @@ use crate::overlay::review::Review;
 use crate::render::{self, BOLD, DIM, Row, row};
 use crate::screen::Screen;
 use crate::status::{AgentStatus, WorkspaceStatus};
-use crate::transcript;
+use crate::transcript::{self, Shown};
 use approvals::Approvals;
 use bailiwick_engine::commands::DETAILS;
 use calls::Calls;
+pub use input::listen;
+use post::Message;
+pub use post::Post;
 
 /// Only while something runs, for the spinner.
 const TICK: Duration = Duration::from_millis(200);
@@ -119,7 +122,7 @@ impl App {
             self.draw()?;
             let first = if self.is_animated() { messages.recv_timeout(TICK).ok() } else { messages.recv().ok() };
             for message in first.into_iter().chain(messages.try_iter()).take(MESSAGES_A_FRAME) {
-                self.handle(message)?;
+                message(self);
             }
         }
         self.screen.print(std::mem::take(&mut self.agent_rows));
@@ -135,56 +138,23 @@ impl App {
         }
         features::end_jobs(&self.runner.session);
         self.approvals.stop_watching();
-        let on_board = match &self.overlay {
-            Some(Overlay::Board(board)) => board.unsent(),
-            _ => None,
-        };
+        let on_board = if let Some(Overlay::Board(board)) = &self.overlay { board.unsent() } else { None };
         let unsent = on_board.into_iter().chain(self.calls.unread_by_shell()).chain(self.composer.unsent());
-        unsent
-            .filter(|text| !text.trim().is_empty())
-            .for_each(|text| drop(input_history::remember(&self.workspace, text.trim_end())));
+        for text in unsent.filter(|text| !text.trim().is_empty()) {
+            let _ = input_history::remember(&self.workspace, text.trim_end());
+        }
         let resumable = Some(self.runner.session.id().to_owned())
             .filter(|id| conversations::exists(&self.workspace, id).unwrap_or(false));
         Farewell { resumable, was_signalled: self.exit == Some(Exit::Signalled) }
     }
 
-    fn handle(&mut self, message: Message) -> io::Result<()> {
-        match message {
-            Message::Input(event, _handling) => self.input(&event)?,
-            Message::Burst(keys, _handling) => self.burst(&keys)?,
-            Message::Signal(SIGUSR2) => panic!("asked to by SIGUSR2"),
+    fn signal(&mut self, signal: i32) {
+        match signal {
+            SIGUSR2 => panic!("asked to by SIGUSR2"),
             // Ctrl+C inside an editor reaches this process too.
-            Message::Signal(SIGINT) if self.returned.is_some_and(|at| at.elapsed() < Duration::from_secs(1)) => {}
-            Message::Signal(_) => self.exit = Some(Exit::Signalled),
-            Message::Notice(notice) => self.notice(&notice),
-            Message::Shown(shown) => self.show(shown),
-            Message::AgentStatus(agent_status) => self.agent_status = agent_status,
-            Message::WorkspaceStatus(workspace_status) => self.workspace_status = workspace_status,
-            Message::IntentChanged => self.workspace_status = WorkspaceStatus::of(&self.runner.session),
-            Message::Read(words) => {
-                self.queued.iter().position(|queued| *queued == words).map(|index| self.queued.remove(index));
-            }
-            Message::Connected(outcome) => self.connected(outcome),
-            Message::Stopped(ending) => self.stopped(ending)?,
-            Message::ShellOutput(rows, open) => self.shell_output(rows, open),
-            Message::Called(ticket, result) => self.called(ticket, &result)?,
-            Message::Approvals(waiting) => {
-                self.approvals_changed(waiting)?;
-                // The same bell rings when someone steers this conversation from elsewhere.
-                if self.busy.is_none() && inbox::has_words(&self.runner.session) {
-                    self.set_to_work(Agent::chat);
-                }
-            }
-            Message::Idle(recent, suggested) => {
-                self.palette().into_iter().for_each(|palette| palette.set_idle(recent.clone(), suggested.clone()))
-            }
-            Message::Index(index) => {
-                self.palette().into_iter().zip([index]).for_each(|(palette, index)| palette.set_index(index))
-            }
-            Message::Files(names, fuzzy) => self.composer.set_files(names, fuzzy),
-            Message::History(lines) => self.composer.set_history(lines),
+            SIGINT if self.returned.is_some_and(|at| at.elapsed() < Duration::from_secs(1)) => {}
+            _ => self.exit = Some(Exit::Signalled),
         }
-        Ok(())
     }
 
     /// Greets, and starts all that can follow after the first frame.
@@ -195,11 +165,13 @@ impl App {
         self.composer.workspace = Some(Arc::clone(&self.workspace));
         let (workspace, session) = (Arc::clone(&self.workspace), Arc::clone(&self.runner.session));
         self.post.spawn(move |post| {
-            post.send(Message::History(input_history::lines(&workspace).unwrap_or_default()));
-            post.send(Message::WorkspaceStatus(WorkspaceStatus::of(&session)));
+            let lines = input_history::lines(&workspace).unwrap_or_default();
+            post.send(|app| app.composer.set_history(lines));
+            let status = WorkspaceStatus::of(&session);
+            post.send(|app| app.workspace_status = status);
             let broken = intents::all(&workspace).err().map(|refusal| refusal.to_string());
             let notices = workspace.notices().iter().cloned().chain(broken).chain(guard_warning());
-            notices.for_each(|notice| post.send(Message::Notice(notice)));
+            notices.for_each(|notice| post.notice(notice));
         });
     }
 
@@ -212,15 +184,14 @@ impl App {
         self.folded.drain(..self.folded.len().saturating_sub(FOLDED_PAGES));
     }
 
-    fn notify(&self, message: &str) -> io::Result<()> {
-        if self.has_focus { Ok(()) } else { self.screen.notify(message) }
+    fn notify(&self, message: &str) {
+        if !self.has_focus {
+            self.screen.notify(message);
+        }
     }
 
     fn palette(&mut self) -> Option<&mut Palette> {
-        match &mut self.overlay {
-            Some(Overlay::Palette(palette)) => Some(palette),
-            _ => None,
-        }
+        if let Some(Overlay::Palette(palette)) = &mut self.overlay { Some(palette) } else { None }
     }
 
     fn notice(&mut self, words: &str) {

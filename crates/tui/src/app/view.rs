@@ -23,25 +23,19 @@ impl App {
     }
 
     pub(super) fn draw(&mut self) -> io::Result<()> {
-        let keymap = &self.keymap;
-        match &mut self.overlay {
-            Some(Overlay::Board(board)) => self.screen.draw_overlay(|buffer, _| board.paint(buffer)),
-            Some(Overlay::Palette(palette)) => {
-                self.screen.draw_overlay(|buffer, screen| palette.paint(buffer, screen, keymap))
+        let Some(overlay) = &mut self.overlay else {
+            let (rows, cursor) = self.live_rows(render::size().0);
+            return self.screen.draw(rows, cursor);
+        };
+        self.screen.draw_overlay(|buffer, screen| {
+            match overlay {
+                Overlay::Board(board) => return board.paint(buffer),
+                Overlay::Palette(palette) => return palette.paint(buffer, screen, &self.keymap),
+                Overlay::Pager(pager) => pager.paint(buffer, "", Vec::new(), &[""]),
+                Overlay::Review(review) => review.paint(buffer),
             }
-            Some(Overlay::Review(review)) => self.screen.draw_overlay(|buffer, _| {
-                review.paint(buffer);
-                None
-            }),
-            Some(Overlay::Pager(pager)) => self.screen.draw_overlay(|buffer, _| {
-                pager.paint(buffer);
-                None
-            }),
-            None => {
-                let (rows, cursor) = self.live_rows(render::size().0);
-                self.screen.draw(rows, cursor)
-            }
-        }
+            None
+        })
     }
 
     fn live_rows(&self, width: usize) -> (Vec<Row>, Option<Cursor>) {
@@ -57,7 +51,7 @@ impl App {
             add(&mut rows, line, Some(end));
             rows.push(row([("  Keys go to your command · Ctrl+C stops it", DIM)]));
             rows.extend(self.activity());
-        } else if let Some(prompt) = self.approvals.prompt() {
+        } else if let Some(prompt) = &self.approvals.prompt {
             rows.push(Row::default());
             rows.extend(prompt.title(width));
             let (choices, own) = prompt.layout(width);
@@ -84,22 +78,16 @@ impl App {
         let working = self.busy.filter(|_| !self.agent_is_waiting()).map(|since| {
             let elapsed = since.elapsed();
             let frame = SPINNER[(elapsed.as_millis() / super::TICK.as_millis()) as usize % SPINNER.len()];
-            row([
-                (frame, ACCENT),
-                (&format!(" Working {} s · {} interrupts", elapsed.as_secs(), self.keymap.hint(&INTERRUPT)), DIM),
-            ])
+            let (seconds, key) = (elapsed.as_secs(), self.keymap.hint(&INTERRUPT));
+            row([(frame, ACCENT), (&format!(" Working {seconds} s · {key} interrupts"), DIM)])
         });
         let running = self.calls.running().map(|title| row([(&format!("  {title}… Ctrl+C stops it"), DIM)]));
-        let queued = self
-            .queued
-            .iter()
-            .take(QUEUED_ROWS)
-            .map(|words| row([("  ↳ ", ACCENT), (&text::one_line(words, 300), DIM)]));
-        let waiting = self.approvals.waiting().first().map(|approval| {
+        let queued = self.queued.iter().map(|words| row([("  ↳ ", ACCENT), (&text::one_line(words, 300), DIM)]));
+        let waiting = self.approvals.waiting.first().map(|approval| {
             let whose = if self.is_own(approval) { "Waiting for you" } else { "Another session asks" };
             row([(&format!("? {whose} (Tab): "), ATTENTION), (&text::spelt_out(&approval.question.title), ATTENTION)])
         });
-        working.into_iter().chain(running).chain(queued).chain(waiting).collect()
+        working.into_iter().chain(running).chain(queued.take(QUEUED_ROWS)).chain(waiting).collect()
     }
 
     fn hint(&self) -> Row {

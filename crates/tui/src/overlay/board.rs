@@ -272,16 +272,11 @@ impl Board {
     /// What the chosen agent's row has no room for. Always as high, so that the table stays put.
     fn details(&self, width: usize) -> Vec<Row> {
         let Some(agent) = self.agents.get(self.chosen) else { return Vec::new() };
-        let mut rows = wrap::wrap(
-            &row([(&text::clip(&agent.name, width / 2), BOLD), ("  ", PLAIN), (&agent.step, PLAIN)]),
-            width,
-            0,
-        );
+        let about = row([(&text::clip(&agent.name, width / 2), BOLD), ("  ", PLAIN), (&agent.step, PLAIN)]);
+        let mut rows = wrap::wrap(&about, width, 0);
         rows.resize(2, Row::default());
-        rows.push(row([
-            (if agent.files.is_empty() { "" } else { "Changed: " }, DIM),
-            (&agent.files.join(", "), PLAIN),
-        ]));
+        let label = if agent.files.is_empty() { "" } else { "Changed: " };
+        rows.push(row([(label, DIM), (&agent.files.join(", "), PLAIN)]));
         rows
     }
 }

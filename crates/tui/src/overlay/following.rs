@@ -1,9 +1,10 @@
 //! The end of a conversation that some other thread or process is driving, in brief.
 
-use bailiwick_agent::transcript::{self, Said};
+use bailiwick_agent::transcript::{self, Entry, Message};
 use bailiwick_engine::{SessionId, Workspace, subject};
 use bailiwick_text as text;
 use ratatui::style::Style;
+use serde_json::json;
 
 use crate::render::{self, ACCENT, BAD, BOLD, DIM, PLAIN, Row, prefixed, row, span};
 
@@ -15,21 +16,26 @@ const LINE_BYTES: usize = 600;
 pub fn rows(workspace: &Workspace, session: &SessionId) -> Vec<Row> {
     match transcript::read(workspace, session, (0, i64::MAX), MESSAGES) {
         Ok(transcript) if transcript.entries.is_empty() => vec![row([("Nothing has been said yet.", DIM)])],
-        Ok(transcript) => transcript.entries.iter().flat_map(|entry| shown(&entry.said)).collect(),
+        Ok(transcript) => transcript.entries.iter().flat_map(shown).collect(),
         Err(error) => render::rows(&error.to_string(), BAD),
     }
 }
 
-fn shown(said: &Said) -> Vec<Row> {
-    match said {
-        Said::Person { text } => [vec![Row::default()], start_of("› ", text, SAID_LINES, BOLD)].concat(),
-        Said::Note { text } => start_of("  ", text, RESULT_LINES, DIM),
-        Said::Result { text, is_error, .. } => start_of("  │ ", text, RESULT_LINES, if *is_error { BAD } else { DIM }),
-        Said::Model { text, calls, .. } => {
-            let calls = calls.iter().map(|(_, name, args)| {
-                row([("● ", ACCENT), (name, BOLD), (" ", PLAIN), (&text::clip(&subject(args), LINE_BYTES), PLAIN)])
+fn shown(entry: &Entry) -> Vec<Row> {
+    match &entry.message {
+        Message::User { text, .. } if entry.is_persons => {
+            [vec![Row::default()], start_of("› ", text, SAID_LINES, BOLD)].concat()
+        }
+        Message::User { text, .. } => start_of("  ", text, RESULT_LINES, DIM),
+        Message::ToolResult { text, is_error, .. } => {
+            start_of("  │ ", text, RESULT_LINES, if *is_error { BAD } else { DIM })
+        }
+        Message::Assistant(turn) => {
+            let calls = turn.calls.iter().map(|call| {
+                let about = text::clip(&subject(&call.input().unwrap_or(json!({}))), LINE_BYTES);
+                row([("● ", ACCENT), (&call.name, BOLD), (" ", PLAIN), (&about, PLAIN)])
             });
-            [Row::default()].into_iter().chain(start_of("", text, SAID_LINES, PLAIN)).chain(calls).collect()
+            [Row::default()].into_iter().chain(start_of("", &turn.text, SAID_LINES, PLAIN)).chain(calls).collect()
         }
     }
 }

@@ -93,12 +93,8 @@ impl Pager {
         Action::Nothing
     }
 
-    pub fn paint(&mut self, buffer: &mut Buffer) {
-        self.paint_with(buffer, "", Vec::new(), &[""]);
-    }
-
     /// With `subject` before the title, `facts` below it, and lines of further `keys` at the foot.
-    pub fn paint_with(&mut self, buffer: &mut Buffer, subject: &str, facts: Vec<Row>, keys: &[&str]) {
+    pub fn paint(&mut self, buffer: &mut Buffer, subject: &str, facts: Vec<Row>, keys: &[&str]) {
         let (count, area, (_, chosen)) = (self.pages.len(), buffer.area, self.chosen());
         let Some(page) = self.pages.get(self.page) else { return };
         let [above, below] = [facts.len() + 2, keys.len()].map(|rows| Constraint::Length(rows as u16));
@@ -123,10 +119,8 @@ impl Pager {
         put(buffer, body, rows[self.top..].iter().map(|(_, row)| row));
         for (line, (number, _)) in body.rows().zip(&rows[self.top..]) {
             if self.cursor.is_some() && chosen.contains(number) {
-                buffer.set_style(
-                    Rect { width: line.width.min(CURSOR_COLUMNS), ..line },
-                    CHOSEN.remove_modifier(Modifier::DIM),
-                );
+                let margin = Rect { width: line.width.min(CURSOR_COLUMNS), ..line };
+                buffer.set_style(margin, CHOSEN.remove_modifier(Modifier::DIM));
             }
         }
 

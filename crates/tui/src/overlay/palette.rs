@@ -178,10 +178,8 @@ impl Palette {
 
     fn choose(&mut self, index: usize) -> Action {
         // Enter can come before the objects have, and must not send a half-searched query to the agent.
-        if self.index.is_none()
-            && !self.query.is_empty()
-            && self.entries.iter().all(|entry| !matches!(entry, Entry::Heading(_)))
-        {
+        let has_groups = self.entries.iter().any(|entry| matches!(entry, Entry::Heading(_)));
+        if self.index.is_none() && !self.query.is_empty() && !has_groups {
             self.set_index(Index::build(Surface::Terminal, self.session.shared_workspace()));
             return self.choose(self.chosen);
         }
@@ -228,19 +226,16 @@ impl Palette {
 
     fn idle_entries(&self) -> Vec<Entry> {
         let Some((recent, suggested)) = &self.idle else { return Vec::new() };
-        [("Suggested for you", suggested), ("Recent", recent)]
-            .into_iter()
-            .flat_map(|(title, choices)| group(title, choices.clone()))
-            .collect()
+        group("Suggested for you", suggested.clone()).chain(group("Recent", recent.clone())).collect()
     }
 
     fn results(&self, query: &str) -> Vec<Entry> {
         let everything = self.index.as_ref().filter(|_| query.chars().count() >= LEAST_QUERY_CHARS);
         let words = query.trim_start_matches('/');
-        let found = everything.map_or_else(
-            || Index::of_commands(Surface::Terminal).search(words, None, RESULTS),
-            |index| index.search(words, None, RESULTS),
-        );
+        let found = match everything {
+            Some(index) => index.search(words, None, RESULTS),
+            None => Index::of_commands(Surface::Terminal).search(words, None, RESULTS),
+        };
         let (as_command, is_understood) = phrase::row_for_text(&self.session, query);
         let has_arguments = as_command.payload.args.as_object().is_some_and(|args| !args.is_empty());
         let leads = is_understood && (has_arguments || found.is_empty());

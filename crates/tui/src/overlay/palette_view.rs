@@ -106,7 +106,7 @@ impl Palette {
                     hint,
                     focus: Some(cursor.1),
                     cursor: Some((Part::Middle, cursor)),
-                    ..Content::default()
+                    bottom: Vec::new(),
                 }
             }
             Stage::Running => {

@@ -101,7 +101,7 @@ impl Review {
             row([(&format!("{:14} ", fact.label), DIM), (&fact.with_url(), style)])
         });
         let facts: Vec<_> = facts.take(usize::from(buffer.area.height / 4)).collect();
-        self.pager.paint_with(buffer, &format!("Review {}: ", self.intent), facts, &[LINE_KEYS, WORK_KEYS]);
+        self.pager.paint(buffer, &format!("Review {}: ", self.intent), facts, &[LINE_KEYS, WORK_KEYS]);
     }
 }
 

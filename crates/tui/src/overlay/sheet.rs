@@ -21,14 +21,10 @@ const TYPING: [(&str, &str); 7] = [
 pub fn page(keymap: &Keymap) -> Page {
     let bound = catalog::offered_in(Surface::Terminal)
         .flat_map(|command| Some((keymap.keys(command).join(" "), command.title)).filter(|(keys, _)| !keys.is_empty()));
-    let sections: [(&str, Vec<(String, &str)>); 3] = [
-        ("Keys", bound.collect()),
-        ("Typing", TYPING.iter().map(|(keys, meaning)| ((*keys).to_owned(), *meaning)).collect()),
-        (
-            "Commands",
-            catalog::offered_in(Surface::Terminal).map(|command| (format!("/{}", command.id), command.title)).collect(),
-        ),
-    ];
+    let typing = TYPING.iter().map(|(keys, meaning)| ((*keys).to_owned(), *meaning));
+    let slashes = catalog::offered_in(Surface::Terminal).map(|command| (format!("/{}", command.id), command.title));
+    let sections: [(_, Vec<_>); 3] =
+        [("Keys", bound.collect()), ("Typing", typing.collect()), ("Commands", slashes.collect())];
     let mut rows = Vec::new();
     for (heading, entries) in sections {
         let width = entries.iter().map(|(keys, _)| keys.len()).fold(21, usize::max);

@@ -39,11 +39,8 @@ impl Markdown {
 
     /// The first row of a long open paragraph. Live rows are at the mercy of a resize, so few should stay live.
     fn full_row(&mut self, width: usize) -> Option<Row> {
-        if self.fence.is_some()
-            || !self.table.is_empty()
-            || self.open.len() < 2 * width
-            || self.open.trim_start().starts_with(['|', '#', '>'])
-        {
+        let is_prose = self.fence.is_none() && self.table.is_empty();
+        if !is_prose || self.open.len() < 2 * width || self.open.trim_start().starts_with(['|', '#', '>']) {
             return None;
         }
         let [first, second, ..] = &prose(&self.open, width)[..] else { return None };

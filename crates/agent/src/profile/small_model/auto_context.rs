@@ -35,14 +35,9 @@ impl AutoContext {
     /// What became of the checks after a change to `path`.
     pub fn after_edit(&mut self, core: &AgentCore, intent: &Intent, path: &str) -> Result<String> {
         let was_failing = self.is_failing;
+        let is_small = || intent_context::small_scope(&core.session, intent, SHOWN_BYTES).contains(&path.to_owned());
         Ok(match self.run_checks(core)? {
-            Some(failure)
-                if intent_context::small_scope(&core.session, intent, SHOWN_BYTES)
-                    .iter()
-                    .any(|small| small == path) =>
-            {
-                failure + &show_file(core, path)
-            }
+            Some(failure) if is_small() => failure + &show_file(core, path),
             Some(failure) => failure,
             None if was_failing => format!("\nThe checks pass now. If the task is done, call {}.", COMPLETE_INTENT.id),
             None => String::new(),
@@ -72,12 +67,8 @@ impl AutoContext {
     fn run_checks(&mut self, core: &AgentCore) -> Result<Option<String>> {
         self.is_failing = false;
         for check in handshake::checks(&core.session)? {
-            let run = || {
-                core.call(
-                    EXECUTE_COMMAND.id,
-                    json!({"command": check, "timeout_s": checks::TIMEOUT.as_secs(), "view": ViewKind::Own}),
-                )
-            };
+            let args = json!({"command": check, "timeout_s": checks::TIMEOUT.as_secs(), "view": ViewKind::Own});
+            let run = || core.call(EXECUTE_COMMAND.id, args.clone());
             let mut result = run();
             // It would try to mend their files, and it may not end its turn while a check fails.
             if UnfinishedWork::of(&result).is_named() {

@@ -14,7 +14,7 @@ use bailiwick_engine::commands::{
 use bailiwick_engine::features::{intent_context, mcp};
 use bailiwick_engine::session::{handshake, role};
 use bailiwick_engine::{CommandResult, Intent, Session};
-use bailiwick_model::{Message, Reply, Request, Tool};
+use bailiwick_model::{Reply, Request, Tool};
 use bailiwick_text as text;
 
 use self::auto_context::AutoContext;
@@ -122,7 +122,8 @@ impl ModelProfile for SmallModel {
         self.forced_calls += u32::from(forces);
         let prefill = if forces { Some(self.diagnosis(core)? + CALL.0) } else { None };
         // One call a turn: left alone, it writes a whole plan of calls with invented arguments.
-        core.send(&self.request(core, prefill.as_deref(), &[CALL.1], MAX_REPLY_TOKENS), Some(shown))
+        let request = Request { prefill: prefill.as_deref(), stop: &[CALL.1], ..self.request(core, MAX_REPLY_TOKENS) };
+        core.send(&request, Some(shown))
     }
 
     fn after_call(&mut self, core: &AgentCore, result: &CommandResult) -> Result<String> {
@@ -174,8 +175,8 @@ impl SmallModel {
         // Without the files' names, it blames the test that the failure quotes.
         let files = text::inert(&self.context.shown_sources.join(" or "), 600);
         let opening = format!("The check fails because of this code in {files}: `");
-        let reply = core.send(&self.request(core, Some(&opening), &["\n"], DIAGNOSIS_TOKENS), None)?;
-        Ok(format!("{}\n", reply.turn.text.trim_end()))
+        let request = Request { prefill: Some(&opening), stop: &["\n"], ..self.request(core, DIAGNOSIS_TOKENS) };
+        Ok(format!("{}\n", core.send(&request, None)?.turn.text.trim_end()))
     }
 
     fn restate_task(&mut self, core: &AgentCore, intent: &Intent) -> Result<String> {
@@ -185,25 +186,16 @@ impl SmallModel {
 
     /// Whether the last reply led nowhere, so that the likeliest next one is the same again.
     fn is_repeating(&self, core: &AgentCore) -> bool {
-        let mut turns = core.conversation.messages().iter().rev().filter_map(|message| match message {
-            Message::Assistant(turn) => Some(turn.calls.first().map(|call| &call.arguments)),
-            _ => None,
-        });
+        let mut turns = core.conversation.replies().rev().map(|turn| turn.calls.first().map(|call| &call.arguments));
         let last = turns.next();
         self.failed_edits > 0
             || self.context.is_failing && last.is_some_and(|call| call.is_none() || last == turns.next())
     }
 
-    fn request<'a>(
-        &self,
-        core: &'a AgentCore,
-        prefill: Option<&'a str>,
-        stop: &'a [&'a str],
-        tokens: u32,
-    ) -> Request<'a> {
-        let tokens = tokens.min(u32::try_from(core.context.window.div_ceil(4)).unwrap_or(u32::MAX));
+    fn request<'a>(&self, core: &'a AgentCore, tokens: u32) -> Request<'a> {
+        let tokens = tokens.min(u32::try_from(core.window.div_ceil(4)).unwrap_or(u32::MAX));
         let temperature = Some(if self.is_repeating(core) { 1.0 } else { 0.0 });
-        Request { prefill, stop, max_output_tokens: Some(tokens), temperature, ..core.request() }
+        Request { max_output_tokens: Some(tokens), temperature, ..core.request() }
     }
 }
 

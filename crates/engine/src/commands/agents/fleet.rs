@@ -38,11 +38,9 @@ struct Stop {
 impl Action for Board {
     fn run(&self, call: &Call) -> Outcome {
         let rows = board::rows(call.workspace)?;
-        let page = match rows.is_empty() {
-            true => "No agent is at work. `bailiwick fleet` works through the open intents.".to_owned(),
-            false => fleet::table(&rows).join("\n"),
-        };
-        Ok(Output::new(page).with_data(json!({"agents": rows})))
+        let page = if rows.is_empty() { String::new() } else { fleet::table(&rows).join("\n") };
+        let none = "No agent is at work. `bailiwick fleet` works through the open intents.";
+        Ok(Output::new(page).or(none).with_data(json!({"agents": rows})))
     }
 }
 

@@ -89,12 +89,8 @@ fn show_running(workspace: &Workspace, agent: &Running) -> Outcome {
         ("Changed", text::clip(&changed.join(", "), 2000)),
     ]);
     let calls = results::last_of(workspace, &agent.session, LAST_CALLS)?.into_iter().map(|result| {
-        format!(
-            "{} {} {}\n",
-            if result.success { "✓" } else { "✗" },
-            result.cmd,
-            text::clip(&subject(&result.args), 120)
-        )
+        let mark = if result.success { "✓" } else { "✗" };
+        format!("{mark} {} {}\n", result.cmd, text::clip(&subject(&result.args), 120))
     });
     let mut data = json!(agent);
     (data["running"], data["changed"]) = (is_running.into(), changed.into());
@@ -146,12 +142,12 @@ impl New {
     fn content(&self, name: &str) -> Result<String, Refusal> {
         let tools = self.tools.as_ref().map(|tools| tools.join(", "));
         let fields = [("description", &self.description), ("model", &self.model), ("tools", &tools)];
-        let given = fields.into_iter().filter_map(|(key, value)| Some((key, text::one_line(value.as_ref()?, 1024))));
-        // A JSON string is YAML too, so other programs read the same text.
-        let lines: String = given
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(key, value)| format!("{key}: {}\n", json!(value)))
-            .collect();
+        let line = |(key, value): (&str, &Option<String>)| {
+            let value = text::one_line(value.as_ref()?, 1024);
+            // A JSON string is YAML too, so other programs read the same text.
+            (!value.is_empty()).then(|| format!("{key}: {}\n", json!(value)))
+        };
+        let lines: String = fields.into_iter().filter_map(line).collect();
         let content = format!("---\nname: {name}\n{lines}---\n{}\n", self.prompt.trim());
         if self.prompt.trim().is_empty() || content.len() as u64 > MAX_FILE_BYTES {
             let what = format!("An agent needs a prompt, of at most {} KiB.", MAX_FILE_BYTES >> 10);

@@ -110,11 +110,8 @@ fn child_session(call: &Call, is_awaited: bool) -> Result<Arc<Session>, Refusal>
         _ => {}
     });
     let interrupt = if is_awaited { Arc::clone(&frontend.interrupt) } else { Arc::default() };
-    Session::open(
-        call.session.shared_workspace(),
-        None,
-        Frontend { answering: frontend.answering, interrupt, listener },
-    )
+    let own = Frontend { answering: frontend.answering, interrupt, listener };
+    Session::open(call.session.shared_workspace(), None, own)
 }
 
 fn free_seat(call: &Call) -> Result<bailiwick_store::Lock, Refusal> {
@@ -131,14 +128,10 @@ fn conclude(session: &Session, name: &str, report: Report, bytes: usize) -> Outc
     let words = text::without_tags(&text::clip_middle(&report.words, bytes));
     let text = format!("{words}\n[{name}, in session {}, changed {files}.]", session.id());
     let data = json!({"agent": name, "session": session.id(), "changed": changed, "spent": report.spent});
-    match report.failure {
-        None => Ok(Output::new(text.trim_start()).with_data(data)),
-        // Its own failures have left their lessons.
-        Some(why) => Err(Refusal::plain(Code::ToolError, format!("{name} stopped early. {why}"))
-            .showing(text.trim_start())
-            .with_data(data)
-            .without_lesson()),
-    }
+    let Some(why) = report.failure else { return Ok(Output::new(text.trim_start()).with_data(data)) };
+    let failure = Refusal::plain(Code::ToolError, format!("{name} stopped early. {why}")).showing(text.trim_start());
+    // Its own failures have left their lessons.
+    Err(failure.with_data(data).without_lesson())
 }
 
 /// The call that started it has long been answered, so its end is posted: to every agent, and to the person.

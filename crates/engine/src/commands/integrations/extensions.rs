@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use super::marketplaces::{self, none_yet};
 use crate::commands::prelude::*;
+use crate::features::extensions::audit::{self, Entry};
 use crate::features::extensions::package::{self, Package};
-use crate::features::extensions::{self, Receipt, audit, folder_name, marketplace};
+use crate::features::extensions::{self, Receipt, folder_name, marketplace};
 use crate::session::approvals::{Question, Risk};
 use crate::workspace::Workspace;
 
@@ -61,15 +62,9 @@ impl Action for Show {
         let workspace = call.workspace;
         if self.log == Some(true) {
             let entries = audit::history(workspace)?;
-            let lines = entries
-                .iter()
-                .map(|one| format!("{}  {}  {} {}  {}\n", one.at, one.user, one.action, one.name, one.detail));
-            let page = if entries.is_empty() {
-                "Nothing has been added or installed.".into()
-            } else {
-                lines.collect::<String>()
-            };
-            return Ok(Output::new(page).with_data(json!(entries)));
+            let line = |one: &Entry| format!("{}  {}  {} {}  {}\n", one.at, one.user, one.action, one.name, one.detail);
+            let page = entries.iter().map(line).collect::<String>();
+            return Ok(Output::new(page).or("Nothing has been added or installed.").with_data(json!(entries)));
         }
         if let Some(name) = &self.extension {
             let receipt = installed(workspace, name)?;
@@ -80,11 +75,9 @@ impl Action for Show {
         }
         let (receipts, markets) = (extensions::installed(workspace), marketplace::all(workspace)?);
         let mut page = String::from(if receipts.is_empty() { "Nothing is installed.\n" } else { "Installed:\n" });
-        page.extend(
-            receipts
-                .iter()
-                .map(|one| format!("  {}  {:.19}  {}\n", one.id(), one.pin(), text::clip(&one.description, 100))),
-        );
+        for one in &receipts {
+            page += &format!("  {}  {:.19}  {}\n", one.id(), one.pin(), text::clip(&one.description, 100));
+        }
         page += &if markets.is_empty() { none_yet() } else { "Marketplaces:\n".to_owned() };
         page.extend(markets.iter().map(|market| format!("  {}\n", market.summary())));
         let markets: Vec<_> = markets.iter().map(marketplaces::as_data).collect();
@@ -123,13 +116,13 @@ impl Action for Search {
 impl<const IS_UPDATE: bool> Bring<IS_UPDATE> {
     fn prepare(&self, call: &Call) -> Result<Package, Refusal> {
         let workspace = call.workspace;
-        let (market, offer) = if IS_UPDATE {
-            let receipt = installed(workspace, &self.extension)?;
+        let mut wanted = self.extension.clone();
+        if IS_UPDATE {
+            let receipt = installed(workspace, &wanted)?;
             marketplace::find(workspace, &receipt.marketplace)?.refresh(call.session)?;
-            marketplace::offered(workspace, &receipt.id())?
-        } else {
-            marketplace::offered(workspace, &self.extension)?
-        };
+            wanted = receipt.id();
+        }
+        let (market, offer) = marketplace::offered(workspace, &wanted)?;
         if let Some(receipt) = extensions::receipt(workspace, &offer.name).filter(|_| !IS_UPDATE) {
             let next = format!("Use /{} or /{}.", EXTENSION_UPDATE.id, EXTENSION_REMOVE.id);
             return Err(Refusal::error(format!("{} is installed already.", receipt.id()), next));

@@ -76,8 +76,7 @@ impl Action for Update {
         }
         match failures.into_iter().reduce(|first, next| first.showing(&next.message)) {
             Some(failure) => Err(failure.showing(&page)),
-            None if page.is_empty() => Ok(Output::new(none_yet())),
-            None => Ok(Output::new(page)),
+            None => Ok(Output::new(page).or(none_yet())),
         }
     }
 }

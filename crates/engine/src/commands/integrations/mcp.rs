@@ -126,12 +126,10 @@ impl Use {
 
 fn overview(call: &Call) -> Output {
     let (servers, notices) = mcp::available(call.session);
-    let mut lines: Vec<_> = servers.iter().map(|server| describe(call, server)).chain(notices).collect();
-    if lines.is_empty() {
-        lines.push(format!("No MCP servers. Add one to {FILE_NAME}, or under [mcp_servers] in config.toml."));
-    }
+    let lines: Vec<_> = servers.iter().map(|server| describe(call, server)).chain(notices).collect();
+    let none = format!("No MCP servers. Add one to {FILE_NAME}, or under [mcp_servers] in config.toml.");
     let names: Vec<_> = servers.iter().map(|server| &server.name).collect();
-    Output::new(lines.join("\n")).with_data(json!({"servers": names}))
+    Output::new(lines.join("\n")).or(none).with_data(json!({"servers": names}))
 }
 
 fn describe(call: &Call, server: &Server) -> String {

@@ -36,8 +36,7 @@ impl Action for Load {
     fn run(&self, call: &Call) -> Outcome {
         let (definitions, room) = (prompts::skills(call.workspace), call.session.output_budget());
         let Some(name) = &self.name else {
-            let listing = listing::skills(call.session, room);
-            return Ok(Output::new(if listing.is_empty() { "There are no skills.".into() } else { listing }));
+            return Ok(Output::new(listing::skills(call.session, room)).or("There are no skills."));
         };
         let skill = definitions.find(name)?.filter(|skill| skill.is_for_the_model || call.caller == Caller::Person);
         let skill = skill.ok_or_else(|| absent("skill", name, "Call skill without a name to list them."))?;
@@ -80,12 +79,10 @@ impl Action for Show {
             page.extend((!list.is_empty()).then(|| format!("{heading}:\n{list}\n")));
         }
         page.extend(definitions.problems().map(|problem| format!("Not usable: {problem}\n")));
-        if page.is_empty() {
-            page = "No skills. One is .agents/skills/NAME/SKILL.md, and a command is .agents/commands/NAME.md.".into();
-        }
+        let none = "No skills. One is .agents/skills/NAME/SKILL.md, and a command is .agents/commands/NAME.md.";
         let (all, problems): (Vec<_>, Vec<_>) =
             (definitions.sound().map(as_data).collect(), definitions.problems().collect());
-        Ok(Output::new(page.trim_end()).with_data(json!({"skills": all, "problems": problems})))
+        Ok(Output::new(page.trim_end()).or(none).with_data(json!({"skills": all, "problems": problems})))
     }
 }
 

@@ -37,18 +37,15 @@ impl Action for Show {
         let next = "/remember NOTE adds one, and AGENT.md is yours to edit.";
         let entry =
             |memory: &Remembered| json!({"text": memory.text, "at": (memory.at > 0).then(|| text::moment(memory.at))});
-        let page = if page.is_empty() { format!("No notes or lessons. {next}") } else { page };
-        Ok(Output::new(page).with_data(memories.iter().map(entry).collect()))
+        Ok(Output::new(page).or(format!("No notes or lessons. {next}")).with_data(memories.iter().map(entry).collect()))
     }
 }
 
 impl Action for Remember {
     fn run(&self, call: &Call) -> Outcome {
         if self.note.trim().is_empty() || self.note.len() > MAX_NOTE_BYTES {
-            return Err(Refusal::error(
-                format!("A note holds 1 to {MAX_NOTE_BYTES} bytes."),
-                "Put a longer one in AGENTS.md.",
-            ));
+            let what = format!("A note holds 1 to {MAX_NOTE_BYTES} bytes.");
+            return Err(Refusal::error(what, "Put a longer one in AGENTS.md."));
         }
         let note = text::one_line(&self.note, MAX_NOTE_BYTES);
         lessons::add_note(call.workspace, &note)?;

@@ -21,10 +21,7 @@ impl Action for Show {
             return Err(Refusal::error("Nobody of that name has worked here.", format!("Those who have: {names}.")));
         };
         let lines = work.commits.iter().take(SHOWN).chain(work.approvals.iter().take(SHOWN));
-        Ok(Output::new(format!(
-            "{name}: {}\n{}",
-            work.summary(),
-            lines.map(|line| format!("  {line}\n")).collect::<String>()
-        )))
+        let lines: String = lines.map(|line| format!("  {line}\n")).collect();
+        Ok(Output::new(format!("{name}: {}\n{lines}", work.summary())))
     }
 }

@@ -67,11 +67,8 @@ impl Action for Catchup {
         }
         settings::set(workspace, LAST_LOOK, now)?;
         let since = text::ago(since);
-        Ok(Output::new(if page.is_empty() {
-            format!("Nothing has happened since {since}.")
-        } else {
-            format!("Since {since}\n{page}")
-        }))
+        let page = if page.is_empty() { page } else { format!("Since {since}\n{page}") };
+        Ok(Output::new(page).or(format!("Nothing has happened since {since}.")))
     }
 }
 
@@ -79,11 +76,9 @@ fn happenings(workspace: &Workspace, since: i64) -> Result<[(&'static str, Vec<S
     let changes = workspace.ledger().changes().paths_by_intent(since)?.into_iter();
     let changes = changes.map(|(intent, paths)| format!("{}: {paths}", intent.as_deref().unwrap_or("by hand")));
     let commits = git::commits(workspace.root(), 200).into_iter().filter(|commit| commit.at > since);
+    let waiting = approvals::waiting(workspace)?.into_iter().map(|approval| approval.question.title);
     Ok([
-        (
-            "Waiting for you",
-            approvals::waiting(workspace)?.into_iter().map(|approval| approval.question.title).collect(),
-        ),
+        ("Waiting for you", waiting.collect()),
         ("Changes", changes.map(|line| line.replace(',', ", ")).collect()),
         ("Still failing", open_failures::since(workspace, since)?),
         ("Commits", commits.map(|commit| format!("{} {} ({})", commit.hash, commit.subject, commit.author)).collect()),

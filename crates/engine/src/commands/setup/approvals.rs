@@ -43,7 +43,7 @@ impl Action for List {
             _ => (approvals::waiting(call.workspace)?, "No approval is waiting."),
         };
         let listing: String = approvals.iter().map(describe).collect();
-        Ok(Output::new(if listing.is_empty() { none.to_owned() } else { listing }).with_data(json!(approvals)))
+        Ok(Output::new(listing).or(none).with_data(json!(approvals)))
     }
 }
 
@@ -78,10 +78,7 @@ fn describe(approval: &Approval) -> String {
         let scope = question.scope.iter().map(|scope| format!("Scope: {}", scope.join(" ")));
         let lasting = question.risk.can_last().then(|| format!("A lasting yes covers {topic}."));
         let lines = scope.chain(question.detail.lines().map(str::to_owned)).chain(lasting);
-        return format!(
-            "{head}\n{}",
-            lines.map(|line| format!("    {}\n", text::spelt_out(&line))).collect::<String>()
-        );
+        return lines.fold(head + "\n", |shown, line| shown + &format!("    {}\n", text::spelt_out(&line)));
     };
     let by = approval.answered_by.as_deref().unwrap_or_default();
     let reason = answer.reason.as_ref().map(|reason| format!(": {}", text::one_line(reason, 200))).unwrap_or_default();

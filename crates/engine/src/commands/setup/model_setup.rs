@@ -28,28 +28,21 @@ impl Action for Setup {
         let Some(provider) = providers::find(&self.provider) else {
             return Err(Refusal::error("There is no such provider.", format!("Use one of: {}.", providers::listed())));
         };
-        if provider.hosted.is_some()
-            && self.api_key.is_none()
-            && self.base_url.is_none()
-            && !keys::has_key(workspace, provider)
-        {
+        let is_keyless = || self.api_key.is_none() && !keys::has_key(workspace, provider);
+        if provider.hosted.is_some() && self.base_url.is_none() && is_keyless() {
             return Err(Refusal::error(format!("{} needs an API key.", provider.title), "Paste one into api_key."));
         }
         if provider == providers::COMPAT && self.base_url.is_none() {
-            return Err(Refusal::error(
-                "The server's address is missing.",
-                "Give base_url, such as http://127.0.0.1:8000/v1.",
-            ));
+            let next = "Give base_url, such as http://127.0.0.1:8000/v1.";
+            return Err(Refusal::error("The server's address is missing.", next));
         }
         if let Some(key) = &self.api_key {
             update_toml(&keys::file(workspace), &[(provider.keys[0], Some(key.trim()))])?;
         }
         let prefix = format!("{}/", provider.id);
         let name = self.model.as_deref().unwrap_or("default").trim();
-        let model = format!(
-            "{prefix}{}",
-            name.strip_prefix(&prefix).filter(|_| provider != providers::OPENROUTER).unwrap_or(name)
-        );
+        let is_prefixed = name.starts_with(&prefix) && provider != providers::OPENROUTER;
+        let model = if is_prefixed { name.to_owned() } else { prefix + name };
         update_toml(&workspace.dirs.config_file(), &[("model", Some(&model)), ("base_url", self.base_url.as_deref())])?;
         Ok(Output::new(model))
     }

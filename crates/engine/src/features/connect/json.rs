@@ -14,35 +14,21 @@ pub(super) struct Entry {
     is_wanted: bool,
 }
 
-enum Kind {
+pub(super) enum Kind {
     /// The key is bailiwick's own.
     Member,
     /// The file needs the key, whoever wrote it.
     Required,
-    /// One of a list. An earlier connection's has the same ending.
-    Item(Option<String>),
+    /// One of a list.
+    Item,
+    /// One of a list, where an earlier connection's has the same ending.
+    EndingIn(String),
     Hook(ExternalAgent),
 }
 
 impl Entry {
-    pub fn member(keys: &[&'static str], value: Value) -> Self {
-        Self { keys: keys.to_vec(), value, kind: Kind::Member, is_wanted: true }
-    }
-
-    pub fn required(keys: &[&'static str], value: Value) -> Self {
-        Self { kind: Kind::Required, ..Self::member(keys, value) }
-    }
-
-    pub fn item(keys: &[&'static str], value: Value) -> Self {
-        Self { kind: Kind::Item(None), ..Self::member(keys, value) }
-    }
-
-    pub fn hook(keys: &[&'static str], value: Value, agent: ExternalAgent) -> Self {
-        Self { kind: Kind::Hook(agent), ..Self::member(keys, value) }
-    }
-
-    pub fn known_by_ending(self, ending: String) -> Self {
-        Self { kind: Kind::Item(Some(ending)), ..self }
+    pub fn new(kind: Kind, keys: &[&'static str], value: impl Into<Value>) -> Self {
+        Self { keys: keys.to_vec(), value: value.into(), kind, is_wanted: true }
     }
 
     pub fn only_if(self, is_wanted: bool) -> Self {
@@ -54,7 +40,7 @@ impl Entry {
         match self.kind {
             Kind::Member => self.missing_from(found).next().is_none(),
             Kind::Required => !found.is_null(),
-            Kind::Item(_) | Kind::Hook(_) => found.as_array().is_some_and(|items| items.contains(&self.value)),
+            _ => found.as_array().is_some_and(|items| items.contains(&self.value)),
         }
     }
 
@@ -76,7 +62,7 @@ impl Entry {
                 self.missing_from(&found).for_each(|(key, value)| set(&server, key, value));
             }
             (Kind::Member | Kind::Required, _) => set(&parent, last, &self.value),
-            (Kind::Item(_) | Kind::Hook(_), _) => {
+            (Kind::Item | Kind::EndingIn(_) | Kind::Hook(_), _) => {
                 let list = parent.array_value_or_create(last)?;
                 self.remove_from(&list);
                 list.append(input(&self.value));
@@ -116,7 +102,7 @@ impl Entry {
                     held_one && handlers.elements().is_empty()
                 }
                 (Kind::Hook(agent), None) => is_own_handler(&value, *agent),
-                (Kind::Item(Some(ending)), _) => value.as_str().is_some_and(|text| text.ends_with(ending)),
+                (Kind::EndingIn(ending), _) => value.as_str().is_some_and(|text| text.ends_with(ending)),
                 _ => value == self.value,
             };
             if is_own {

@@ -12,7 +12,7 @@ use bailiwick_text::encoding::{BOM, without_bom};
 use serde_json::{Value, json};
 
 use self::agents::{BEFORE_SHELL, ExternalAgent, HOOK_TIMEOUT_S, Moment, SERVER_NAME, Tool};
-use self::json::Entry;
+use self::json::{Entry, Kind};
 use crate::base::outcome::Refusal;
 use crate::base::{files, paths, tools};
 use crate::workspace::Workspace;
@@ -84,30 +84,28 @@ impl ExternalAgent {
         // Cursor does not start a server in the project's folder.
         let args =
             if self == Self::Cursor { json!(["mcp", "--workspace", "${workspaceFolder}"]) } else { json!(["mcp"]) };
-        let server = Entry::member(&["mcpServers", SERVER_NAME], json!({"command": program, "args": args}));
-        let others = match self {
+        let server = Entry::new(Kind::Member, &["mcpServers", SERVER_NAME], json!({"command": program, "args": args}));
+        let mut others = Vec::new();
+        match self {
             Self::Claude => {
-                let allow = |rule: String| Entry::item(&["permissions", "allow"], rule.into());
-                main.extend(UNPROMPTED.map(|command| allow(format!("{}{}", self.mcp_prefix(), command))));
-                let every_command = allow(format!("Bash({}:*)", exec_words(self)?));
-                main.push(every_command.known_by_ending(format!("{})", allow_rule_ending())).only_if(allows_commands));
-                main.push(Entry::item(&["enabledMcpjsonServers"], SERVER_NAME.into()));
-                main.push(Entry::item(&["sandbox", "filesystem", "allowWrite"], state.into()));
-                vec![(".mcp.json", vec![server])]
+                let allow = |kind, rule: String| Entry::new(kind, &["permissions", "allow"], rule);
+                main.extend(UNPROMPTED.map(|command| allow(Kind::Item, format!("{}{command}", self.mcp_prefix()))));
+                let every_command = Kind::EndingIn(format!("{})", allow_rule_ending()));
+                main.push(allow(every_command, format!("Bash({}:*)", exec_words(self)?)).only_if(allows_commands));
+                main.push(Entry::new(Kind::Item, &["enabledMcpjsonServers"], SERVER_NAME));
+                main.push(Entry::new(Kind::Item, &["sandbox", "filesystem", "allowWrite"], state));
+                others.push((".mcp.json", vec![server]));
             }
-            Self::Codex => Vec::new(),
-            Self::Gemini => {
-                main.push(server);
-                Vec::new()
-            }
+            Self::Codex => {}
+            Self::Gemini => main.push(server),
             Self::Cursor => {
-                main.insert(0, Entry::required(&["version"], 1.into()));
+                main.insert(0, Entry::new(Kind::Required, &["version"], 1));
                 // Cursor takes a rewritten line only with an `allow`, which may skip its prompt.
                 main.push(self.hook(program, BEFORE_SHELL, Moment::BeforeShell).only_if(!allows_commands));
-                let writable = Entry::item(&["additionalReadwritePaths"], state.into());
-                vec![(".cursor/mcp.json", vec![server]), (".cursor/sandbox.json", vec![writable])]
+                let writable = Entry::new(Kind::Item, &["additionalReadwritePaths"], state);
+                others = vec![(".cursor/mcp.json", vec![server]), (".cursor/sandbox.json", vec![writable])];
             }
-        };
+        }
         Ok([(self.hooks_file(), main)].into_iter().chain(others).collect())
     }
 
@@ -127,7 +125,7 @@ impl ExternalAgent {
             (Self::Cursor, Value::Object(group), Value::Object(handler)) => group.extend(handler),
             (_, group, handler) => group["hooks"] = json!([handler]),
         }
-        Entry::hook(&["hooks", event], group, self)
+        Entry::new(Kind::Hook(self), &["hooks", event], group)
     }
 
     fn matcher(self, moment: Moment) -> Option<String> {

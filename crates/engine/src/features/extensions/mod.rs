@@ -50,11 +50,7 @@ fn inner_path(written: &str) -> Result<PathBuf, Refusal> {
 }
 
 fn one_or_more(value: &Value) -> &[Value] {
-    match value {
-        Value::Null => &[],
-        Value::Array(values) => values,
-        one => std::slice::from_ref(one),
-    }
+    if value.is_null() { &[] } else { json_file::listed(value) }
 }
 
 /// The object in the file at `inner`. An error names it as its author knows it.

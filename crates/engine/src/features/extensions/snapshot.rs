@@ -81,10 +81,8 @@ impl Snapshot {
             let entry = entry.and_then(|entry| Ok((entry.metadata()?, entry))).map_err(io::Error::other);
             let (about, entry) = entry.map_err(unreadable)?;
             if count > MAX_LISTED {
-                return Err(Refusal::error(
-                    format!("{} holds too many files.", folder.display()),
-                    "Name a smaller one.",
-                ));
+                let what = format!("{} holds too many files.", folder.display());
+                return Err(Refusal::error(what, "Name a smaller one."));
             } else if let (Ok(path), false) = (entry.path().strip_prefix(folder), about.is_dir()) {
                 nodes.insert(path.to_owned(), Node { mode: about.mode(), size: about.len(), id: String::new() });
             }
@@ -107,10 +105,8 @@ impl Snapshot {
 
     /// Each plain file, and whether it is executable.
     pub fn files(&self) -> impl Iterator<Item = (&Path, bool)> {
-        self.nodes
-            .iter()
-            .filter(|(_, node)| node.is_file())
-            .map(|(path, node)| (path.as_path(), node.mode & 0o100 != 0))
+        let files = self.nodes.iter().filter(|(_, node)| node.is_file());
+        files.map(|(path, node)| (path.as_path(), node.mode & 0o100 != 0))
     }
 
     /// Copies the file or folder `inner` to the new path `to`, and says what it left out. A link is replaced by a copy

@@ -94,12 +94,8 @@ impl Entries {
     /// Only the hooks count, since Claude Code rewrites the rest of these files as it goes.
     pub fn offer(&self) -> Offer {
         let text = self.hooks.iter().map(Hook::describe).collect();
-        Offer {
-            part: trust::Part::Hooks,
-            title: "The hooks in .claude".to_owned(),
-            text,
-            left_out: self.notices.clone(),
-        }
+        let (title, left_out) = ("The hooks in .claude".to_owned(), self.notices.clone());
+        Offer { part: trust::Part::Hooks, title, text, left_out }
     }
 
     /// Gives the file's `disableAllHooks`, if it has one.
@@ -107,12 +103,8 @@ impl Entries {
         let file = Value::Object(json_file::read(path)?.unwrap_or_default());
         let is_off = file["disableAllHooks"].as_bool();
         if is_off != Some(true) {
-            self.add(
-                &file["hooks"],
-                &workspace.shown(path).to_string_lossy(),
-                workspace.root(),
-                &workspace.agent_tools,
-            );
+            let source = workspace.shown(path).to_string_lossy();
+            self.add(&file["hooks"], &source, workspace.root(), &workspace.agent_tools);
         }
         Ok(is_off)
     }

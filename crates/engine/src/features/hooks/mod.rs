@@ -5,8 +5,7 @@ pub(crate) mod reply;
 pub(crate) mod tool_use;
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 
 use bailiwick_text as text;
 use serde_json::{Value, json};
@@ -25,13 +24,8 @@ pub(crate) use self::entries::When;
 /// One session's hooks.
 #[derive(Default)]
 struct Hooks {
-    state: Mutex<State>,
-    cover_scripts: AtomicBool,
-    has_started: AtomicBool,
-}
-
-#[derive(Default)]
-struct State {
+    cover_scripts: bool,
+    has_started: bool,
     entries: Option<Arc<Entries>>,
     told: HashSet<String>,
     halt: Option<String>,
@@ -63,7 +57,7 @@ pub(crate) fn tagged(words: &str) -> String {
 /// Lets the person's hooks see this session's scripted calls too. Another agent runs its own hooks, so its front
 /// end leaves this off.
 pub fn show_scripts_to_hooks(session: &Session) {
-    session.state::<Hooks>().cover_scripts.store(true, Ordering::Relaxed);
+    state(session).cover_scripts = true;
 }
 
 /// Runs the hooks for a prompt, and before the first those for the session's start. Gives what they add to the
@@ -76,7 +70,7 @@ pub fn submit_prompt(session: &Arc<Session>, prompt: &str, is_resumed: bool) -> 
     take_halt(session).iter().for_each(|earlier| session.emit(Event::Notice(earlier)));
     // They may have been changed or trusted since the last prompt.
     state(session).entries = None;
-    let is_first = !session.state::<Hooks>().has_started.swap(true, Ordering::Relaxed);
+    let is_first = !std::mem::replace(&mut state(session).has_started, true);
     let mut notes = if is_first { start(session, if is_resumed { "resume" } else { "startup" }) } else { Vec::new() };
     let results = run(session, When::UserPromptSubmit, &[], || json!({"prompt": prompt}));
     let mut state = state(session);
@@ -84,7 +78,7 @@ pub fn submit_prompt(session: &Arc<Session>, prompt: &str, is_resumed: bool) -> 
         state.halt.get_or_insert(format!("A hook blocked the prompt: {reason}"));
     }
     if state.halt.is_some() {
-        session.state::<Hooks>().has_started.store(!is_first, Ordering::Relaxed);
+        state.has_started = !is_first;
         return None;
     }
     notes.extend(results.notes);
@@ -139,7 +133,7 @@ fn start(session: &Arc<Session>, source: &str) -> Vec<String> {
 pub(crate) fn has_hooks(session: &Session, when: When, caller: Caller) -> bool {
     // Another maker's agent runs the person's hooks itself.
     let is_covered = (caller == Caller::Model && !session.is_external())
-        || (caller == Caller::Script && session.state::<Hooks>().cover_scripts.load(Ordering::Relaxed));
+        || (caller == Caller::Script && state(session).cover_scripts);
     is_covered && in_force(session).hooks.iter().any(|hook| hook.when == when)
 }
 
@@ -197,6 +191,6 @@ fn in_force(session: &Session) -> Arc<Entries> {
     Arc::clone(state(session).entries.insert(entries))
 }
 
-fn state(session: &Session) -> MutexGuard<'_, State> {
-    locked(&session.state::<Hooks>().state)
+fn state(session: &Session) -> MutexGuard<'_, Hooks> {
+    locked(session.state())
 }

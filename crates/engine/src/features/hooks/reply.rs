@@ -123,17 +123,15 @@ fn read(session: &Session, hook: &Hook, ran: &Ran) -> Result<Reply, String> {
     let complaint = words(session, &capture::readable(&ran.stderr));
     let usual_reason = if complaint.is_empty() { "The hook gave no reason." } else { &complaint };
     let printed = read_output(session, hook, &ran.stdout, usual_reason);
-    match status {
-        0 => printed,
-        2 => {
+    match (status, printed) {
+        (0, printed) => printed,
+        (2, printed) => {
             let Reply { objection, halt, .. } = printed.unwrap_or_default();
             Ok(Reply { objection: objection.or(Some(usual_reason.to_owned())), halt, ..Reply::default() })
         }
         // As in Claude Code, a printed no counts whatever the status.
-        _ => printed
-            .ok()
-            .filter(|reply| reply.objection.is_some() || reply.question.is_some() || reply.halt.is_some())
-            .ok_or_else(|| format!("ended with status {status}. {}", text::one_line(&complaint, 500))),
+        (_, Ok(reply)) if reply.objection.is_some() || reply.question.is_some() || reply.halt.is_some() => Ok(reply),
+        _ => Err(format!("ended with status {status}. {}", text::one_line(&complaint, 500))),
     }
 }
 

@@ -9,12 +9,8 @@ use crate::call::{Call, Command, Effect};
 
 /// Every name that a matcher can know a call by, apart from those of servers' tools.
 pub(super) fn names(agent_tools: &[&'static str]) -> Vec<&'static str> {
-    COUNTERPARTS
-        .iter()
-        .filter(|tool| tool.arguments.is_some())
-        .map(|tool| tool.names[0])
-        .chain(agent_tools.iter().copied())
-        .collect()
+    let theirs = COUNTERPARTS.iter().filter(|tool| tool.arguments.is_some()).map(|tool| tool.names[0]);
+    theirs.chain(agent_tools.iter().copied()).collect()
 }
 
 pub(crate) struct ToolUse {

@@ -38,15 +38,11 @@ fn parse(
     let mut grants = Vec::new();
     let entries: Vec<_> = entries.iter().map(|entry| entry.replace(" (", "(")).collect();
     for entry in entries.iter().flat_map(|entry| separated(entry, |char| char == ',' || char.is_whitespace())) {
-        let (name, limit) = entry
-            .split_once('(')
-            .or(entry.strip_prefix("mcp__").map(|only| (tools::MCP_CALL, only)))
-            .unwrap_or((entry, ""));
+        let of_a_server = entry.strip_prefix("mcp__").map(|only| (tools::MCP_CALL, only));
+        let (name, limit) = entry.split_once('(').or(of_a_server).unwrap_or((entry, ""));
         let name = name.to_lowercase().replace('-', "_");
-        let id = COUNTERPARTS
-            .iter()
-            .find(|tool| tool.names.iter().any(|theirs| theirs.eq_ignore_ascii_case(&name)))
-            .map_or(name.as_str(), |tool| tool.ours);
+        let is_named = |theirs: &&str| theirs.eq_ignore_ascii_case(&name);
+        let id = COUNTERPARTS.iter().find(|tool| tool.names.iter().any(is_named)).map_or(&*name, |tool| tool.ours);
         let tool = tools.iter().find(|tool| **tool == id).copied();
         match tool.and_then(|tool| Some(Grant { tool: tool.into(), only: only(tool, limit.trim_end_matches(')'))? })) {
             Some(grant) if grants.contains(&grant) => {}

@@ -12,14 +12,11 @@ const MOST_DESCRIPTION_BYTES: usize = 400;
 /// Empty if there is no skill that a model may load.
 pub fn skills(session: &Session, bytes: usize) -> String {
     let definitions = prompts::skills(session.workspace());
-    listing(
-        &definitions.sound().filter(|skill| skill.is_for_the_model).map(|skill| &skill.entry).collect::<Vec<_>>(),
-        bytes,
-    )
+    listing(definitions.sound().filter(|skill| skill.is_for_the_model).map(|skill| &skill.entry).collect(), bytes)
 }
 
 pub fn agents(session: &Session, bytes: usize) -> String {
-    listing(&persona::all(session.workspace()).sound().map(|persona| &persona.entry).collect::<Vec<_>>(), bytes)
+    listing(persona::all(session.workspace()).sound().map(|persona| &persona.entry).collect(), bytes)
 }
 
 /// What the person should know of the files that could not be read.
@@ -28,7 +25,7 @@ pub fn problems(session: &Session) -> Vec<String> {
     personas.problems().chain(prompts.problems()).cloned().collect()
 }
 
-fn listing(entries: &[&Entry], bytes: usize) -> String {
+fn listing(entries: Vec<&Entry>, bytes: usize) -> String {
     let names: usize = entries.iter().map(|entry| entry.name.len() + "- : \n".len()).sum();
     let share = (bytes.saturating_sub(names) / entries.len().max(1)).min(MOST_DESCRIPTION_BYTES);
     if share >= LEAST_DESCRIPTION_BYTES {

@@ -141,10 +141,8 @@ impl<T: Definition> Definitions<T> {
         }
         if self.slots.iter().all(|(known, _)| *known != entry.name) {
             let name = entry.name.clone();
-            self.slots.push((
-                name,
-                matter.and_then(|matter| T::new(sort, entry, &matter, &workspace.agent_tools).map_err(located)),
-            ));
+            let made = matter.and_then(|matter| T::new(sort, entry, &matter, &workspace.agent_tools).map_err(located));
+            self.slots.push((name, made));
         }
     }
 
@@ -153,12 +151,10 @@ impl<T: Definition> Definitions<T> {
         let name = text::normal_name(name);
         let (exact, ending) = (self.slots.iter().find(|(known, _)| *known == name), format!(":{name}"));
         let fitting: Vec<_> = self.slots.iter().filter(|(known, _)| known.ends_with(&ending)).collect();
+        let broken = |problem| Refusal::plain(Code::ToolError, problem).without_lesson();
         match (exact, fitting.as_slice()) {
             _ if name.is_empty() => Ok(None),
-            (Some((_, slot)), _) | (None, &[(_, slot)]) => match slot {
-                Ok(definition) => Ok(Some(definition)),
-                Err(problem) => Err(Refusal::plain(Code::ToolError, problem).without_lesson()),
-            },
+            (Some((_, slot)), _) | (None, &[(_, slot)]) => slot.as_ref().map(Some).map_err(broken),
             (None, []) => Ok(None),
             (None, several) => {
                 let names: Vec<_> = several.iter().map(|(name, _)| name.as_str()).collect();
@@ -247,10 +243,8 @@ fn fill_in(sort: Sort, entry: &mut Entry, content: &str) -> Result<FrontMatter, 
     let (matter, body) = front_matter::split(content)?;
     // Without it, limits that were written further down would go unheeded.
     if matter.is_none() && sort != Sort::Command {
-        return Err((
-            1,
-            "there is no front matter. Begin the file with the lines ---, `description: …` and ---".into(),
-        ));
+        let what = "there is no front matter. Begin the file with the lines ---, `description: …` and ---";
+        return Err((1, what.into()));
     }
     let matter = matter.unwrap_or_default();
     if let Some(name) = matter.text("name")?.filter(|_| sort != Sort::Command) {

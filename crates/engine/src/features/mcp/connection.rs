@@ -1,6 +1,5 @@
 //! One running server, spoken to through rmcp. Every wait has a limit, and ends on an interrupt.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::io;
 use std::sync::Arc;
@@ -8,8 +7,8 @@ use std::time::Duration;
 
 use bailiwick_guard::{Dialogue, Spec};
 use bailiwick_text as text;
-use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::ServiceError;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation, JsonObject,
     ProtocolVersion, Tool,
@@ -155,24 +154,18 @@ impl Link {
                 self.wait(call.session, me.serve_with_lifecycle(pipes, lifecycle))?
             }
             Way::Remote { url, headers } => {
-                self.wait(call.session, me.serve_with_lifecycle(self.http(url, headers)?, lifecycle))?
+                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+                let config = config.custom_headers(headers.iter().map(|it| self.header(it)).collect::<Result<_, _>>()?);
+                let transport = StreamableHttpClientTransport::with_client(net::client(url)?, config);
+                self.wait(call.session, me.serve_with_lifecycle(transport, lifecycle))?
             }
         };
         started.map_err(|cause| self.unconnected(&cause))
     }
 
-    fn http(
-        &self,
-        url: &Url,
-        headers: &[(String, String)],
-    ) -> Result<StreamableHttpClientTransport<reqwest::Client>, Refusal> {
-        let header = |(name, value): &(String, String)| {
-            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-            parsed.ok_or_else(|| self.refusal(&format!("cannot be sent the header {}.", text::one_line(name, 80))))
-        };
-        let headers: HashMap<_, _> = headers.iter().map(header).collect::<Result<_, _>>()?;
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-        Ok(StreamableHttpClientTransport::with_client(net::client(url)?, config))
+    fn header(&self, (name, value): &(String, String)) -> Result<(HeaderName, HeaderValue), Refusal> {
+        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        parsed.ok_or_else(|| self.refusal(&format!("cannot be sent the header {}.", text::one_line(name, 80))))
     }
 
     fn unconnected(&self, cause: &ClientInitializeError) -> Unconnected {
@@ -182,11 +175,7 @@ impl Link {
         Unconnected { refusal: self.failure(cause), may_be_old: true }
     }
 
-    fn ask<T, E: Error + 'static>(
-        &self,
-        session: &Session,
-        work: impl Future<Output = Result<T, E>>,
-    ) -> Result<T, Refusal> {
+    fn ask<T>(&self, session: &Session, work: impl Future<Output = Result<T, ServiceError>>) -> Result<T, Refusal> {
         self.wait(session, work)?.map_err(|cause| self.failure(&cause))
     }
 

@@ -48,13 +48,11 @@ impl Server {
     }
 
     pub fn launch(&self, workspace: &Workspace) -> Result<Launch, Refusal> {
-        launch::read(&self.entry, &|written| self.expand(written, workspace.root()), workspace.root()).map_err(
-            |cause| {
-                let what = format!("The MCP server {} cannot be used: {cause}.", text::one_line(&self.name, 80));
-                Refusal::error(what, format!("The person can correct it in {}.", self.source(workspace)))
-                    .without_lesson()
-            },
-        )
+        let expand = |written: &str| self.expand(written, workspace.root());
+        launch::read(&self.entry, &expand, workspace.root()).map_err(|cause| {
+            let what = format!("The MCP server {} cannot be used: {cause}.", text::one_line(&self.name, 80));
+            Refusal::error(what, format!("The person can correct it in {}.", self.source(workspace))).without_lesson()
+        })
     }
 
     fn expand(&self, written: &str, root: &Path) -> Result<String, String> {

@@ -134,9 +134,7 @@ pub fn claim_run(workspace: &Workspace, id: i64) -> Result<Option<Claim<'_>>, Re
     let Some(only_run) = workspace.store.try_lock(&format!("schedule {id}"))? else { return Ok(None) };
     let now = now_ms();
     let due = select(workspace, "id = ? AND due_at <= ?", [id, now])?.pop();
-    let Some(Schedule { cron, zone, work, due_at, .. }) = due else {
-        return Ok(None);
-    };
+    let Some(Schedule { cron, zone, work, due_at, .. }) = due else { return Ok(None) };
     let timetable = Timetable::new(&cron, Some(&zone))?;
     let (next, missed) = (timetable.after(now)?, timetable.count(due_at, now));
     let claimed = workspace.store.write(|transaction| {
