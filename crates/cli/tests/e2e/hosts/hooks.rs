@@ -298,7 +298,7 @@ fn cursor_is_judged_once_although_it_runs_claude_codes_hooks_too() {
 #[test]
 fn a_question_goes_to_another_terminal_if_one_is_open() {
     let repo = repo();
-    claude(&repo).runs("git stash").exits(1).says("approvals watch");
+    claude(&repo).runs("git reset --hard").exits(126).says("approvals watch");
     let mut watch = Terminal::start(&repo.command(&["approvals", "watch"]));
     watch.shows("Waiting");
     let held = start(claude(&repo).guarded("echo mine > d.md").current_dir(repo.root.join("docs")));
