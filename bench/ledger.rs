@@ -72,7 +72,7 @@ impl History {
         }
         let workspace = open_workspace(&work, Dirs { state: home.clone(), config: home.clone() })?;
         let store = Arc::new(Store::open(workspace.store().dir())?);
-        let ledger = Ledger::open(store, workspace.root(), &workspace.root().join(".orchestration"))?;
+        let ledger = Ledger::open(store, workspace.root(), &workspace.root().join(".orchestration"), None)?;
         let history = Self { work, git, home, ledger };
         if !is_built {
             eprintln!("Building a history of {changes} changes");

@@ -3,8 +3,9 @@
 
 use std::fmt::Write;
 
+use bailiwick_engine::features::lessons::telling;
 use bailiwick_engine::features::library::prompts;
-use bailiwick_engine::features::{hooks, intent_context, lessons};
+use bailiwick_engine::features::{hooks, intent_context};
 use bailiwick_engine::session::handshake;
 use bailiwick_model::{Error as ModelError, Message, Request};
 use bailiwick_text as text;
@@ -58,6 +59,7 @@ pub(crate) fn compact(core: &mut AgentCore, profile: &dyn ModelProfile) -> Resul
         let earlier = text::clip_middle(&earlier.join("\n\n"), part);
         opening += format!("{earlier}\n\n{}", text::clip_middle(latest, window_bytes / 4)).trim();
     }
+    telling::start_again(&core.session, &core.conversation.setup.system)?;
     if let Some(intent) = handshake::open_intent(&core.session)? {
         let _ = write!(opening, "\n\n{}", intent_context::block(&core.session, &intent)?);
     }
@@ -68,8 +70,7 @@ pub(crate) fn compact(core: &mut AgentCore, profile: &dyn ModelProfile) -> Resul
         room = room.saturating_sub(kept.len());
         let _ = write!(opening, "\n\n{kept}");
     }
-    let lessons = lessons::memory(core.session.workspace(), profile.prompt_budget(core.window).memory_bytes)?.lessons;
-    let learnt: Vec<_> = lessons.into_iter().filter(|line| !core.conversation.setup.system.contains(line)).collect();
+    let learnt = telling::list(&core.session, profile.settings().hears_general_lessons)?;
     let messages = core.conversation.messages();
     let last_turn = messages.iter().rposition(|message| matches!(message, Message::Assistant(_)));
     let last_steps = transcript(&messages[last_turn.unwrap_or(messages.len())..], part);

@@ -2,6 +2,7 @@
 
 use bailiwick_engine::commands::COMPLETE_INTENT;
 use bailiwick_engine::features::hooks;
+use bailiwick_engine::features::lessons::telling;
 use bailiwick_engine::session::{handshake, role};
 use bailiwick_engine::{Inbox, Mail};
 use bailiwick_model::Message;
@@ -26,6 +27,7 @@ pub(crate) fn begin(
     let Some(from_hooks) = hooks::submit_prompt(&core.session, prompt, core.conversation.has_replies()) else {
         return Ok(());
     };
+    telling::set_task(&core.session, prompt);
     let is_reviewer = || !role::may_call(&core.session, COMPLETE_INTENT.id);
     let reviewed = || handshake::intent(&core.session).ok().flatten().filter(|_| is_reviewer());
     let intent = handshake::open_intent(&core.session)?.or_else(reviewed);

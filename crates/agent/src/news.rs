@@ -1,9 +1,9 @@
 //! What happened outside the conversation reaches the model as a message, since the prompt itself must not change.
 
 use bailiwick_engine::features::comments::telling::Reader;
-use bailiwick_engine::features::lessons::fresh;
+use bailiwick_engine::features::lessons::telling;
 use bailiwick_engine::fleet::{ChangedFile, changed};
-use bailiwick_engine::session::{handshake, results};
+use bailiwick_engine::session::results;
 use bailiwick_engine::{CommandResult, subject};
 use bailiwick_model::Message;
 use bailiwick_text as text;
@@ -14,7 +14,6 @@ use crate::profile::Settings;
 use crate::prompt::root;
 
 const FILES_AT_ONCE: usize = 20;
-const LESSONS_AT_ONCE: usize = 5;
 const MOVED: &str = "<news>\nThe checkout has moved.";
 
 /// Appends what others have run, changed and learnt since the last request, if anything.
@@ -24,12 +23,14 @@ pub(crate) fn pass_on(core: &mut AgentCore, settings: &Settings) -> Result<()> {
     }
     let results = results::from_others(&core.session)?;
     for (_, failure) in results.iter().filter(|(_, result)| !result.success) {
-        fresh::knows_failure(&core.session, &failure.cmd, &subject(&failure.args));
+        telling::knows_failure(&core.session, &failure.cmd, &subject(&failure.args));
     }
+    // An unreadable AGENT.md is reported where it is needed: at the start, and when a lesson is saved.
+    let lessons = telling::list(&core.session, settings.hears_general_lessons).unwrap_or_default();
     let parts = [
         ("Others ran these commands meanwhile:", results.iter().map(|(_, result)| describe(result)).collect()),
         ("These files changed since you saw them. Read one again before you rely on it:", file_news(core)?),
-        ("Others learnt these lessons meanwhile:", lesson_news(core, settings.hears_all_lessons)?),
+        ("Others learnt these lessons meanwhile:", lessons),
     ];
     let told = parts.iter().filter(|(_, lines)| !lines.is_empty());
     let told: String = told.map(|(heading, lines)| format!("{heading}\n{}\n", lines.join("\n"))).collect();
@@ -65,13 +66,6 @@ fn file_news(core: &AgentCore) -> Result<Vec<String>> {
     let changed = changed::changed_files(&core.session)?;
     let more = (changed.len() > FILES_AT_ONCE).then(|| format!("- and {} more", changed.len() - FILES_AT_ONCE));
     Ok(changed.iter().take(FILES_AT_ONCE).map(describe_change).chain(more).collect())
-}
-
-fn lesson_news(core: &AgentCore, hears_all: bool) -> Result<Vec<String>> {
-    let own = if hears_all { None } else { Some(handshake::open_intent(&core.session)?.unwrap_or_default()) };
-    // An unreadable AGENT.md is reported where it is needed: at the start, and when a lesson is saved.
-    let mut lessons = fresh::take_new(&core.session, own.as_ref()).unwrap_or_default();
-    Ok(lessons.split_off(lessons.len().saturating_sub(LESSONS_AT_ONCE)))
 }
 
 fn describe_change(ChangedFile { path, is_gone, intents, by_hand }: &ChangedFile) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bailiwick_engine::call::Command;
 use bailiwick_engine::commands::{SKILL, catalog};
-use bailiwick_engine::features::lessons;
+use bailiwick_engine::features::lessons::{self, telling};
 use bailiwick_engine::features::library::{instructions, listing};
 use bailiwick_engine::session::{results, role};
 use bailiwick_engine::workspace::intents;
@@ -57,20 +57,23 @@ pub(crate) fn project(
     }
     let mut prompt: String = instructions.into_iter().rev().collect();
 
-    let memory = lessons::memory(workspace, budget.memory_bytes)?;
-    notices.extend(memory.left_out);
-    if !memory.notes.is_empty() {
-        let _ = writeln!(prompt, "\n## Notes from AGENT.md\n{}", memory.notes);
+    let notes = lessons::notes(workspace, budget.memory_bytes, notices)?;
+    if !notes.is_empty() {
+        let _ = writeln!(prompt, "\n## Notes from AGENT.md\n{notes}");
     }
-    if !memory.lessons.is_empty() {
-        let _ = writeln!(prompt, "\n## Lessons from earlier failures\n{}", memory.lessons.join("\n"));
-    }
-    Ok(prompt)
+    telling::start_again(session, "")?;
+    Ok(prompt + &lessons(session)?)
+}
+
+/// The section with the lessons that can help, if there are any.
+pub(crate) fn lessons(session: &Session) -> Result<String> {
+    let lessons = telling::list(session, true)?.join("\n");
+    Ok(if lessons.is_empty() { lessons } else { format!("\n## Lessons from earlier failures\n{lessons}\n") })
 }
 
 /// A line for each, to follow [`RESULTS_HEADING`].
 pub(crate) fn recent_results(session: &Session) -> Result<String> {
-    Ok(results::recent(session.workspace(), RECENT_RESULTS)?.iter().map(|result| result.prompt_line() + "\n").collect())
+    Ok(results::recent_lines(session.workspace(), RECENT_RESULTS)?.into_iter().map(|line| line + "\n").collect())
 }
 
 /// The commands that this session's model may be given as tools.

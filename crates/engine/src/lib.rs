@@ -38,7 +38,7 @@ pub use base::locked;
 pub use base::outcome::{Code, CommandResult, Refusal};
 pub use base::result_view::{FileEdit, FilePatch, IntentScope, ResultView, Review, ShownComment};
 pub use features::comments::lines::parse_place;
-pub use features::lessons::{Memory, Remembered};
+pub use features::lessons::Remembered;
 pub use run::policy::{Finding, act_as_stand_in, guard_mode, guard_warning};
 pub use run::terminal::Typing;
 pub use run::views::ViewKind;

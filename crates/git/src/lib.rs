@@ -3,6 +3,7 @@
 //! Every git that bailiwick starts for itself is built by [`Git`]. The crate knows nothing of intents or the ledger.
 
 mod command;
+mod exclude;
 mod folders;
 mod head;
 mod history;
@@ -11,6 +12,7 @@ mod status;
 mod tree;
 
 pub use command::{Error, Git, Result, path_list};
+pub use exclude::Exclude;
 pub use folders::{common_dir, git_dir, prefix, top};
 pub use head::Head;
 pub use index::{Entries, differing};

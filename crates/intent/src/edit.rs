@@ -1,5 +1,7 @@
 //! Adding, changing and removing intents. New bytes are read back, and given out only if they mean what was asked.
 
+use serde::{Deserialize, Serialize};
+
 use crate::draft::{Draft, Step};
 use crate::fields::*;
 use crate::file::intent_list;
@@ -10,7 +12,7 @@ use crate::{Intent, IntentFile, Problem, Scope, Status};
 const EDITABLE: [Field; 6] = [NAME, STATUS, SCOPE, CONSTRAINTS, CHECKS, BLOCKED_REASON];
 
 /// New values for an intent. `None` leaves a field as it is; a list replaces the whole list.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Edit {
     pub name: Option<String>,
     pub status: Option<Status>,

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use bailiwick_ids::IntentId;
+use serde::{Deserialize, Serialize};
 
 use crate::{Scope, Status};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Intent {
     pub id: IntentId,
     /// Where the file gives no name, this is the description, or else the id.

@@ -3,6 +3,7 @@
 //! This crate does no I/O and knows no other part of bailiwick. Its caller locks, reads and writes the files, and
 //! resolves a path to the real, workspace-relative one before asking about it.
 
+mod companion;
 mod draft;
 mod edit;
 mod fields;

@@ -7,8 +7,10 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    lockfile, overlap,
+    companion, lockfile, overlap,
     pattern::{self, Pattern},
     problem::shown,
 };
@@ -16,7 +18,8 @@ use crate::{
 const MAX_PATTERNS: usize = 10_000;
 
 /// Globs anchored at the workspace's root. Clones are cheap and share what has been compiled.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Vec<String>", try_from = "Vec<String>")]
 pub struct Scope {
     written: Arc<[String]>,
     patterns: Arc<[Pattern]>,
@@ -73,16 +76,17 @@ impl Scope {
     /// Whether the scope owns a workspace-relative path. An absolute path, or one with `..`, is never owned.
     ///
     /// A workspace's shared lockfile is owned when an entry names a manifest below it. To count the manifests that
-    /// lie in owned folders too, use [`Scope::owns_with`].
+    /// lie in owned folders too, and generated files, use [`Scope::owns_with`].
     pub fn owns(&self, path: &Path) -> bool {
         self.owns_with(path, |_| false)
     }
 
     /// As [`Scope::owns`], given a way to tell whether a workspace-relative file exists: `crates/api/**` owns
-    /// `Cargo.lock` if there is a `crates/api/Cargo.toml`. `exists` is called only for a shared lockfile.
+    /// `Cargo.lock` if there is a `crates/api/Cargo.toml`. And `a.proto`, if it exists, owns `a_pb2.py`. `exists` is called
+    /// only for a path that is named like such a file.
     pub fn owns_with(&self, path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
-        let is_owned =
-            |path: Cow<Path>| self.matches(&path) || self.owns_manifest_of(&path, &exists) && !self.excluded(&path);
+        let follows = |path: &Path| self.owns_manifest_of(path, &exists) || self.owns_source_of(path, &exists);
+        let is_owned = |path: Cow<Path>| self.matches(&path) || follows(&path) && !self.excluded(&path);
         tidy(path).is_some_and(is_owned) && self.bound_against(path, &exists).is_none()
     }
 
@@ -128,6 +132,15 @@ impl Scope {
         })
     }
 
+    fn owns_source_of(&self, path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
+        let Some(source) = companion::source_of(path, exists) else { return false };
+        let names_one = |ending: &str| {
+            let mut named = self.patterns.iter().filter(|pattern| pattern.last.ends_with(ending));
+            named.any(|pattern| self.matches(&source.with_file_name(&pattern.last)))
+        };
+        self.matches(&source) || companion::kind_of(&source).is_some_and(names_one)
+    }
+
     fn owns_manifest_of(&self, lockfile: &Path, exists: impl Fn(&Path) -> bool) -> bool {
         let (Some(ecosystem), Some(folder)) = (lockfile::kind_of(lockfile), lockfile.parent()) else { return false };
         let owns_member = |pattern: &Pattern, manifest: &str| {
@@ -145,6 +158,20 @@ impl Scope {
             self.matches(&folder.join(manifest))
                 || ecosystem.shared && self.patterns.iter().any(|pattern| owns_member(pattern, manifest))
         })
+    }
+}
+
+impl From<Scope> for Vec<String> {
+    fn from(scope: Scope) -> Self {
+        scope.written.to_vec()
+    }
+}
+
+impl TryFrom<Vec<String>> for Scope {
+    type Error = ScopeError;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, ScopeError> {
+        Self::new(&patterns)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Plain tables of what is known about other tools. It depends on nothing, and knows no rule of bailiwick's.
 
 pub mod agents;
+pub mod companions;
 pub mod credentials;
 pub mod ecosystems;
 pub mod forges;

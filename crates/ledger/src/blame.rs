@@ -30,7 +30,8 @@ impl Blame {
 }
 
 impl Ledger {
-    /// Replays the ledger. Lines that it credits to no session are looked up in the trace, which other clones add to.
+    /// Replays the ledger. Lines that it credits to no session are looked up in the trace, which other clones add to,
+    /// and then in git.
     pub fn blame(&self, path: &Path) -> Result<Blame> {
         let path = checked(path)?;
         let weave = Survey::new(self).history_at(&path)?.weave;
@@ -55,17 +56,27 @@ impl Ledger {
             lines.push(BlamedLine { text: text.to_vec(), change });
         }
         let mut blame = Blame { lines, changes };
-        let names = weave.rows.iter().filter_map(|row| row.change.moved_from.clone()).chain([path]);
+        let names = weave.rows.iter().filter_map(|row| row.change.moved_from.clone()).chain([path.clone()]);
         self.blame_from_trace(&mut blame, names.collect())?;
+        self.blame_from_trailers(&mut blame, &path)?;
         Ok(blame)
     }
 
-    /// The files with lines of `selection` that only the trace tells of, and how many each has.
+    /// The files with lines of `selection` that only the trace or git tells of, and how many each has.
     pub fn written_elsewhere(&self, selection: &Selection) -> Result<Vec<(PathBuf, usize)>> {
-        let paths: BTreeSet<PathBuf> =
+        let mut paths: BTreeSet<PathBuf> =
             self.log_from_trace(selection, usize::MAX)?.into_iter().map(|entry| entry.path).collect();
+        // Git's history is long, so it is searched only for an intent that has done nothing here.
+        let mut is_foreign = false;
+        if let Some(intent) = &selection.intent
+            && !self.changes().exist(intent)?
+        {
+            let is_wanted = |path: &PathBuf| selection.path.as_ref().is_none_or(|wanted| path.starts_with(wanted));
+            paths.extend(self.committed_files(intent).into_iter().filter(is_wanted));
+            is_foreign = true;
+        }
         let is_selected = |entry: &Entry| {
-            entry.source == Source::Trace
+            (entry.source == Source::Trace || is_foreign && entry.source == Source::Commit)
                 && selection.matches(entry.intent.as_ref(), entry.session.as_ref(), entry.turn)
         };
         let mut files = Vec::new();

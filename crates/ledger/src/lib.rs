@@ -14,6 +14,7 @@ mod durable;
 mod error;
 mod folders;
 mod gc;
+mod holding;
 mod hunks;
 mod incoming;
 mod inode;
@@ -35,6 +36,7 @@ mod survival;
 mod tables;
 mod text;
 mod trace;
+mod trailers;
 mod undo;
 mod view;
 mod weave;
@@ -61,6 +63,7 @@ pub use replace::replace_file;
 pub use selection::Selection;
 pub use sparse::SparseCheckout;
 pub use tables::{Changes, Kept, KeptFiles};
+pub use trace::{EXPORTS, TRACE};
 pub use undo::{Conflict, Direction, OnConflict, Reason, Reversal};
 pub use view::{Contents, Moment, Purpose, View, ViewOptions, Without};
 pub use weave::Overlap;
@@ -70,6 +73,10 @@ pub struct Ledger {
     store: Arc<Store>,
     root: PathBuf,
     records_dir: PathBuf,
+    /// Whether the trace goes into commits. If nobody has said, it does where git tracks it.
+    is_shared: Option<bool>,
+    git_dir: Option<PathBuf>,
+    commands: Mutex<holding::Commands>,
     sparse: SparseCheckout,
     /// All files that programs are changing share one lock, since there may be more of them than descriptors.
     pending_owner: Mutex<Weak<lease::Owner>>,
@@ -77,10 +84,17 @@ pub struct Ledger {
 
 impl Ledger {
     /// Opens the ledger and settles what dead processes left half done. `records_dir` is made at the first change.
-    pub fn open(store: Arc<Store>, root: &Path, records_dir: &Path) -> Result<Self> {
-        let (root, records_dir) = (root.to_owned(), records_dir.to_owned());
-        let ledger =
-            Self { store, sparse: SparseCheckout::of(&root), root, records_dir, pending_owner: Mutex::default() };
+    pub fn open(store: Arc<Store>, root: &Path, records_dir: &Path, is_shared: Option<bool>) -> Result<Self> {
+        let ledger = Self {
+            store,
+            root: root.to_owned(),
+            records_dir: records_dir.to_owned(),
+            is_shared,
+            git_dir: bailiwick_git::git_dir(bailiwick_git::top(root)),
+            commands: Mutex::default(),
+            sparse: SparseCheckout::of(root),
+            pending_owner: Mutex::default(),
+        };
         commit::recover_landing(&ledger.root);
         // Reading must work on a full disk. What is not settled now is tried again by whoever needs the file.
         let _ = ledger.recover().and_then(|()| ledger.recover_sync()).and_then(|()| ledger.export());

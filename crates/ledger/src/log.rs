@@ -21,6 +21,8 @@ pub enum Source {
     /// A record in the trace from another clone or another tool.
     #[default]
     Trace,
+    /// A commit's trailer, for lines that have no record here.
+    Commit,
 }
 
 /// A change as the log and blame tell it, wherever it was learnt of.

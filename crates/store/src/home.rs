@@ -1,15 +1,18 @@
-//! The user's list of workspaces: which store belongs to which checkout, wherever it has moved.
+//! The user's list of workspaces: which store belongs to which checkout, wherever it has moved, and the ports that they hold.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::database::{Database, Schema};
 use crate::{Hash, Result, create_private_dir};
 
-const SCHEMA: Schema = Schema { first_version: 1, steps: &[include_str!("../migrations/home-1.sql")] };
+const SCHEMA: Schema = Schema {
+    first_version: 1,
+    steps: &[include_str!("../migrations/home-1.sql"), include_str!("../migrations/home-2.sql")],
+};
 
 /// What tells one checkout from another without writing anything into it.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +74,37 @@ impl Home {
         let sql = "UPDATE workspaces SET trusted = ? WHERE id = ?";
         self.database.write(|transaction| transaction.execute(sql, params![settings, workspace]).map(drop))
     }
+
+    pub fn port(&self, workspace: i64, intent: &str) -> Result<Option<u16>> {
+        self.database.read(|connection| port(connection, workspace, intent))
+    }
+
+    /// Gives `intent` the first of `wanted` that nobody holds, unless it has one. The `closed` intents lose theirs.
+    pub fn give_port(
+        &self,
+        workspace: i64,
+        intent: &str,
+        closed: &[&str],
+        wanted: impl Iterator<Item = u16>,
+    ) -> Result<Option<u16>> {
+        self.database.write(|transaction| {
+            let mut release = transaction.prepare("DELETE FROM ports WHERE workspace = ? AND intent = ?")?;
+            closed.iter().try_for_each(|closed| release.execute(params![workspace, closed]).map(drop))?;
+            for wanted in wanted {
+                transaction
+                    .execute("INSERT OR IGNORE INTO ports VALUES (?, ?, ?)", params![wanted, workspace, intent])?;
+                if let Some(given) = port(transaction, workspace, intent)? {
+                    return Ok(Some(given));
+                }
+            }
+            Ok(None)
+        })
+    }
+}
+
+fn port(connection: &Connection, workspace: i64, intent: &str) -> rusqlite::Result<Option<u16>> {
+    let mut query = connection.prepare_cached("SELECT port FROM ports WHERE workspace = ? AND intent = ?")?;
+    query.query_row(params![workspace, intent], |row| row.get(0)).optional()
 }
 
 fn all(connection: &Connection) -> rusqlite::Result<Vec<Registered>> {

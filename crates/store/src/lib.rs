@@ -29,6 +29,7 @@ const SCHEMA: Schema = Schema {
         include_str!("../migrations/10-schema.sql"),
         include_str!("../migrations/11-safety.sql"),
         include_str!("../migrations/12-views.sql"),
+        include_str!("../migrations/13-refusals.sql"),
     ],
 };
 

@@ -5,7 +5,7 @@ pub(crate) mod spawning;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bailiwick_engine::features::lessons::fresh;
+use bailiwick_engine::features::lessons::telling;
 use bailiwick_engine::features::library::persona::adopt;
 use bailiwick_engine::fleet::presence;
 use bailiwick_engine::session::{claims, handshake, inbox, role};
@@ -57,14 +57,15 @@ impl Agent {
         let model = options.resolve(&choice, session.workspace())?;
         claims::start_claiming(&session);
         handshake()?;
-        // The prompt has the lessons so far.
-        let _ = fresh::take_new(&session, None);
 
         let (id, base_url, window) = (model.id().to_owned(), choice.base_url, model.context_window() as usize);
         let by_size = if model.is_small() { Profile::Compact } else { Profile::Full };
         let profile = options.profile.or(config.profile).unwrap_or(by_size);
         let setup = match stored {
-            Some(stored) if stored.model == id || stored.profile == profile => Setup { model: id, base_url, ..stored },
+            Some(stored) if stored.model == id || stored.profile == profile => {
+                let _ = telling::knows_all(&session);
+                Setup { model: id, base_url, ..stored }
+            }
             _ => {
                 let chosen = profile::of(profile);
                 let system = chosen.system_prompt(&session, window, &options.dir, &mut notices)?;

@@ -27,8 +27,8 @@ pub(crate) struct Settings {
     pub file_list_bytes: usize,
     /// The prompt says where the checkout is, so a move is news.
     pub names_root: bool,
-    /// Also those of other agents' lessons that do not concern its intent.
-    pub hears_all_lessons: bool,
+    /// Also those of other agents' new lessons that were fixed or repeated, and do not concern its task.
+    pub hears_general_lessons: bool,
     /// The model gets another turn after `complete_intent` has passed.
     pub has_closing_turn: bool,
 }

@@ -80,7 +80,7 @@ fn on_a_terminal_the_person_edits_a_proposed_scope_and_grants_more() {
         .shows("Scope: **")
         .answers("yes, but only a.txt")
         .answers("e ../x");
-    terminal.answers("e 'my notes/**' a.txt").shows("b.txt is outside INT-001");
+    terminal.answers("e 'my notes/**' a.txt").shows("change b.txt, outside INT-001").answers("n");
     terminal.shows("it documents the change").answers("y").answers("n not that one").exits(1);
 
     assert_eq!(
@@ -89,7 +89,7 @@ fn on_a_terminal_the_person_edits_a_proposed_scope_and_grants_more() {
     );
     assert_eq!(repo.read("b.txt"), "new\n");
     assert_has(&model.last_heard(), "Their reason: not that one.");
-    assert_eq!(audit(&repo), ["once by tester", "once by tester", "no by tester"]);
+    assert_eq!(audit(&repo), ["once by tester", "no by tester", "once by tester", "no by tester"]);
 }
 
 #[test]
@@ -147,6 +147,7 @@ fn another_process_can_answer_and_only_once() {
     repo.bailiwick(&["approvals"]).says("Add notes").says("Scope: **");
     repo.bailiwick(&["approvals", "yes", &id, "--scope", "a.txt"]).succeeds();
     repo.bailiwick(&["approvals", "no", &id]).exits(1).says("already settled by tester");
+    repo.bailiwick(&["approvals", "no", &wait_for_question(&repo)]).succeeds();
 
     finish(child).succeeds().says(&format!("bailiwick approvals yes {id}"));
     assert!(repo.has("a.txt") && !repo.has("b.txt"));
@@ -171,11 +172,30 @@ fn the_first_approval_offers_to_keep_all_records_out_of_the_repository() {
     let repo = Repo::new().committed();
     let model = repo.model(&[propose("a.txt"), write("b.txt"), write("a.txt"), completes()]);
 
-    Terminal::start(&repo.run_command(&model, &["add notes"])).shows("keep records out").answers("p").exits(0);
+    let mut terminal = Terminal::start(&repo.run_command(&model, &["add notes"]));
+    terminal.shows("keep records out").answers("p").shows("change b.txt").answers("n").exits(0);
 
     assert_eq!(repo.sh("git status --porcelain --ignored"), "?? a.txt\n");
     repo.bailiwick(&["intent", "list"]).says("Add notes");
     let next = repo.model(&[]);
-    repo.run(&next, &["hello"]).succeeds();
-    assert_has(&next.heard(0), "write_to_file `b.txt` [scope_violation]");
+    repo.run(&next, &["What about b.txt?"]).succeeds();
+    assert_has(&next.heard(0), "write_to_file `b.txt` [rejected]");
+}
+
+#[test]
+fn a_file_tool_outside_the_scope_asks_at_once_with_the_difference() {
+    let repo =
+        Repo::new().intent("A", &["src", "!kept"]).intent("B", &["b"]).file("a", "old\n").config("approvals = 'ask'");
+    let edit = |old: &str| call("edit_file", json!({"path": "a", "old": old, "new": "new"}));
+    let model = repo.model(&[edit("absent"), edit("old"), write("b"), write("kept"), write(".env"), write("c")]);
+    let mut terminal = Terminal::start(&repo.run_command(&model, &["go", "--intent", "A"]));
+
+    terminal.shows("Let edit_file change a, outside A").shows("+new").answers("y");
+    terminal.shows("change b").shows("in the scope of B").answers("a");
+    terminal.shows("change c").answers("n not that").exits(1);
+
+    assert_eq!((repo.sh("cat a b").as_str(), audit(&repo).len()), ("new\nnew\n", 3));
+    assert!(["c", "kept", ".env"].iter().all(|path| !repo.has(path)));
+    ["The person added b to the scope.", "not that"].iter().for_each(|it| assert_has(&model.last_heard(), it));
+    assert_eq!(repo.bailiwick(&["intent", "list", "--json"]).json()[0]["scope"], json!(["src", "!kept", "b"]));
 }

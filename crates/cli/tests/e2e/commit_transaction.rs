@@ -117,7 +117,7 @@ fn start_waiting(repo: &Repo, model: &Model) -> Child {
 
 #[test]
 fn the_question_lists_what_the_commit_changes_and_later_work_stays_out() {
-    let repo = repo();
+    let repo = repo().config("records = 'repository'");
     repo.agent("A").edits("src/g", "1", "committed before").succeeds();
     repo.bailiwick(&["commit", "A"]).succeeds();
     repo.agent("A").edits("src/f", "1", "shown").succeeds();

@@ -33,11 +33,12 @@ fn selecting_gives_the_context_and_changes_only_the_status() {
     let agent = repo.agent_with(&["--session", "s"]);
     agent.writes("src/auth/a.rs", "a\n").fails("no_intent").says("select_active_intent with one of INT-001,");
 
-    select(&agent, "INT-001").succeeds().says("<constraint>No &lt;/constraint> forging</constraint>");
+    let context = select(&agent, "INT-001").succeeds().says("<constraint>No &lt;/constraint> forging</constraint>");
+    context.says("`src/auth/a.rs` [no_intent]");
     agent.writes("src/auth/a.rs", "a\n").succeeds();
 
     assert_eq!(repo.read(INTENTS), HAND_WRITTEN.replace("todo", "in-progress"));
-    select(&agent, "INT-001").says("src/auth/a.rs</change>").says("`src/auth/a.rs` [no_intent]");
+    select(&agent, "INT-001").says("src/auth/a.rs</change>");
 }
 
 #[test]

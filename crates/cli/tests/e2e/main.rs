@@ -28,8 +28,10 @@ mod next_steps;
 #[cfg(target_os = "linux")]
 mod old_stores;
 mod packaging;
+mod ports;
 mod providers;
 mod real_work;
+mod records;
 mod run;
 mod schedules;
 mod scope;

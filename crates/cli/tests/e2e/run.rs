@@ -56,7 +56,7 @@ fn each_kind_of_refusal_reaches_the_model_and_becomes_a_lesson() {
             write("docs/a.md"),
             call("read_file", json!({"path": "src/calc.py"})),
             after("echo '# mine' >> src/calc.py", write("src/calc.py")),
-            fix(),
+            after("cp AGENT.md ../lessons", fix()),
             completes(),
         ];
         let model = repo.model(&steps).named(&format!("{dialect}/scripted"));
@@ -66,7 +66,7 @@ fn each_kind_of_refusal_reaches_the_model_and_becomes_a_lesson() {
         for (request, code) in [(1, "no_intent"), (3, "scope_violation"), (5, "stale_file")] {
             assert_lacks(&model.heard(request - 1), &format!("Error ({code})"));
             assert_has(&model.heard(request), &format!("Error ({code})"));
-            assert_has(&repo.read("AGENT.md"), &format!("[{code}]"));
+            assert_has(&repo.read("../lessons"), &format!("[{code}]"));
         }
         assert_has(&model.heard(5), "+# mine");
         assert!(!repo.has("src/early.py"));

@@ -113,3 +113,23 @@ fn a_known_secret_reaches_no_result_record_or_intent_and_its_mark_is_never_writt
     assert_lacks(&(stored + &repo.read(INTENTS) + &repo.read("../home/workspaces/1/failures.log")), "hunter2");
     assert_eq!(repo.read("src/a"), "k = hunter2hunter2\n");
 }
+
+#[test]
+fn snapshots_and_generated_files_follow_their_source_through_review_views_commit_and_undo() {
+    let repo = Repo::new().intent("A", &["a.test.js", "api.proto", "old.js"]).intent("B", &["b"]);
+    let repo = repo.file("a.test.js", "").file("api.proto", "").file("api_pb2.py", "old\n");
+    let repo = repo.file("old.js", "").file("old.d.ts", "by hand\n").committed();
+    let (agent, snapshot) = (repo.agent("A"), "__snapshots__/a.test.js.snap");
+
+    agent.runs(&format!("mkdir __snapshots__; echo new > {snapshot}")).succeeds();
+    agent.edits("api_pb2.py", "old", "new").succeeds();
+    agent.edits("old.d.ts", "by hand", "new").fails("scope_violation");
+
+    repo.bailiwick(&["diff", "A"]).says(snapshot).says("api_pb2.py");
+    let in_view = json!({"command": format!("cat api_pb2.py; test ! -e {snapshot}"), "view": "own"});
+    repo.agent("B").call("execute_command", in_view).succeeds().says("old");
+    repo.bailiwick(&["commit", "A"]).succeeds();
+    assert_eq!(repo.sh("git show --name-only --format="), format!("{snapshot}\napi_pb2.py\n"));
+    repo.bailiwick(&["undo", "A", "--yes"]).succeeds();
+    assert!(!repo.has("__snapshots__") && repo.read("api_pb2.py") == "old\n");
+}

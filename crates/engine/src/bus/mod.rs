@@ -4,7 +4,6 @@ pub(crate) mod hooks;
 pub(crate) mod steps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -166,7 +165,8 @@ fn admit<'a>(
     action: &dyn Action,
 ) -> Result<Call<'a>, Refusal> {
     let workspace = session.workspace();
-    let mut call = Call { session, workspace, caller, command, args, intent: None, target: PathBuf::new() };
+    let (intent, target, outside, scope_note) = Default::default();
+    let mut call = Call { session, workspace, caller, command, args, intent, target, outside, scope_note };
     for step in steps::BEFORE {
         step(&mut call, action)?;
     }

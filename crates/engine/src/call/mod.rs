@@ -292,6 +292,10 @@ pub(crate) struct Call<'a> {
     pub intent: Option<Intent>,
     /// The real, absolute path that it reads or writes, set by the scope step.
     pub target: PathBuf,
+    /// The names of the target that the intent does not own, set by the scope step. The approval step asks about them.
+    pub outside: Vec<PathBuf>,
+    /// Tells the agent what the person added to the scope on the way.
+    pub scope_note: Option<String>,
 }
 
 impl Call<'_> {

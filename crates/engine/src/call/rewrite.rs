@@ -182,5 +182,6 @@ pub(crate) fn apply(call: &Call, tool: &dyn Rewrite) -> Outcome {
     let changed = ledger.write(&lease, plan.before.hash, &plan.bytes, &author)?.is_some();
     seen::changed(call.session, path, Some(Hash::of(&plan.bytes)), plan.before.exists())?;
     let diff = text::clip(&plan.diff(), call.session.output_budget());
-    Ok(Output::new(plan.after.report).with_data(json!(FileEdit { path: path.to_string_lossy().into(), diff, changed })))
+    let report = plan.after.report + &call.scope_note.as_ref().map(|note| format!("\n[{note}]")).unwrap_or_default();
+    Ok(Output::new(report).with_data(json!(FileEdit { path: path.to_string_lossy().into(), diff, changed })))
 }

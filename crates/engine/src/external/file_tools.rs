@@ -25,6 +25,7 @@ use crate::call::rewrite::{Before, Plan, Rewrite, Rewritten};
 use crate::call::{Action, Call, Command, Effect, placeholders};
 use crate::commands::{EDIT_FILE, READ_FILE, WRITE_TO_FILE};
 use crate::features::connect::agents::ExternalAgent;
+use crate::features::lessons::open_refusals;
 use crate::run::policy;
 use crate::session::{Caller, Session, seen};
 use crate::workspace::protected::Protection;
@@ -66,6 +67,7 @@ pub fn record_edits(session: &Session, edits: &[FileEdit]) -> Result<String, Ref
     workspace.ledger().finish(made.into_iter().map(|made| made.pending))?;
     for (file, path, after) in done {
         seen::saw_hash(session, &path, after.map(|state| state.hash))?;
+        open_refusals::resolve(session, file.command().id, &path.to_string_lossy())?;
         let (command, output) = (file.command(), Output::new(format!("Changed {}.", path.display())));
         let result = CommandResult::of(command.id, json!({"path": path.to_string_lossy()}), Ok(output));
         // It holds no content, so the search for secret files can be spared.

@@ -3,13 +3,12 @@
 use bailiwick_intent::Intent;
 use bailiwick_text as text;
 
-use super::lessons;
+use super::lessons::telling;
 use crate::base::outcome::Refusal;
 use crate::session::{Session, handshake};
 use crate::workspace::walk;
 
 const RECENT_CHANGES: usize = 8;
-const LESSONS: usize = 5;
 const ENTRY_BYTES: usize = 2000;
 /// Of the files in a scope, a small model is shown at most this many, from among this many looked at.
 const SHOWN_FILES: usize = 5;
@@ -20,7 +19,7 @@ pub fn block(session: &Session, intent: &Intent) -> Result<String, Refusal> {
     let changes = workspace.ledger().changes().recent(&intent.id, RECENT_CHANGES)?;
     let changes = changes.iter().map(|change| format!("{} {}", text::moment(change.at), change.path.display()));
     let changes = list("recent_changes", "change", &changes.collect::<Vec<_>>());
-    let lessons = list("lessons", "lesson", &lessons::for_intent(workspace, intent, LESSONS)?);
+    let lessons = list("lessons", "lesson", &telling::take(session, Some(intent), false)?);
     Ok(format!("{}{changes}{lessons}</intent_context>", terms(session, intent)?))
 }
 

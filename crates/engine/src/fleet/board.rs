@@ -1,4 +1,4 @@
-//! Every live agent and every member of the latest fleet, read from the store alone.
+//! Every live agent and every member of the latest fleet, from the store, with the ports that they listen on.
 
 use std::collections::HashSet;
 
@@ -9,10 +9,12 @@ use serde::Serialize;
 
 use super::{State, members, presence};
 use crate::base::outcome::Refusal;
+use crate::run::ports::Listening;
 use crate::session::{approvals, conversations, role, running, sessions};
 use crate::workspace::{Workspace, intents};
 
 const LISTED_FILES: usize = 100;
+const LISTED_PORTS: usize = 3;
 const KILLED: &str = "Its fleet was killed. `bailiwick fleet` takes it up again.";
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -31,6 +33,8 @@ pub struct Row {
     pub file_count: usize,
     /// US dollars that it and its helpers have spent, where prices are known.
     pub cost: Option<f64>,
+    /// The TCP ports that its commands and jobs are listening on.
+    pub ports: Vec<u16>,
     /// The session that spawned it.
     pub parent: Option<SessionId>,
     pub waiting: Vec<Waiting>,
@@ -47,21 +51,22 @@ pub struct Waiting {
 }
 
 impl Row {
-    pub const HEADINGS: [&str; 7] = ["Intent", "Agent", "State", "Files", "Cost", "Name", "Step"];
+    const HEADINGS: [&str; 8] = ["Intent", "Agent", "State", "Files", "Cost", "Ports", "Name", "Step"];
 
     fn new((session, agent, state, step): (SessionId, String, State, String)) -> Self {
-        let (intent, name, files, file_count, cost, parent, waiting, fleet, live) = Default::default();
-        Self { session, agent, intent, name, state, step, files, file_count, cost, parent, waiting, fleet, live }
+        let (intent, name, files, file_count, cost, ports, parent, waiting, fleet, live) = Default::default();
+        Self { session, agent, intent, name, state, step, files, file_count, cost, ports, parent, waiting, fleet, live }
     }
 
     /// The row under [`Row::HEADINGS`].
-    pub fn cells(&self) -> [String; 7] {
+    fn cells(&self) -> [String; 8] {
         [
             text::one_line(self.intent.as_deref().unwrap_or("-"), 40),
             text::one_line(&self.agent, 20),
             self.state.to_string(),
             self.file_count.to_string(),
             self.cost.map_or_else(|| "-".to_owned(), |cost| format!("${cost:.3}")),
+            text::some_of(self.ports.iter().map(u16::to_string), LISTED_PORTS, ", "),
             text::one_line(&self.name, 32),
             self.step.clone(),
         ]
@@ -79,13 +84,14 @@ pub fn total_cost(rows: &[Row]) -> Option<f64> {
     rows.iter().filter(|row| !is_counted(row)).filter_map(|row| row.cost).reduce(|sum, cost| sum + cost)
 }
 
-/// A line of headings, then a line for each row.
+/// A line of headings, then a line for each row. The ports have a column only while there are any.
 pub fn table(rows: &[Row]) -> Vec<String> {
     let cells: Vec<_> = [Row::HEADINGS.map(str::to_owned)].into_iter().chain(rows.iter().map(Row::cells)).collect();
     let width = |column: usize| cells.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; 7] = std::array::from_fn(width);
-    let line = |line: &[String; 7]| {
-        let padded: String = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+    let is_shown = |column: &usize| Row::HEADINGS[*column] != "Ports" || rows.iter().any(|row| !row.ports.is_empty());
+    let columns: Vec<_> = (0..Row::HEADINGS.len()).filter(is_shown).map(|column| (column, width(column))).collect();
+    let line = |line: &[String; 8]| {
+        let padded: String = columns.iter().map(|&(column, width)| format!("{:width$}  ", line[column])).collect();
         padded.trim_end().to_owned()
     };
     cells.iter().map(line).collect()
@@ -119,8 +125,29 @@ pub fn rows_of(workspace: &Workspace, fleets: &[(i64, bool)], with_agents: bool)
             None => rows.push(Row { live: true, ..agent }),
         }
     }
+    if with_agents {
+        add_ports(workspace, &mut rows)?;
+    }
     fill_in(workspace, &mut rows)?;
     Ok(rows)
+}
+
+/// A script or an external agent gets a row for as long as it listens.
+fn add_ports(workspace: &Workspace, rows: &mut Vec<Row>) -> Result<(), Refusal> {
+    let listening = Listening::now(workspace);
+    for session in listening.by_session.keys() {
+        if rows.iter().all(|row| row.session != *session) {
+            let row = Row::new((session.clone(), "external".to_owned(), State::Working, "runs a server".to_owned()));
+            rows.push(Row { intent: sessions::intent(workspace, session)?, ..row });
+        }
+    }
+    for row in rows {
+        row.ports.extend(listening.by_session.get(&row.session).into_iter().flatten());
+        if let Some(intent) = row.intent.as_ref().filter(|_| row.live) {
+            row.ports.extend(listening.unattributed(workspace, intent)?);
+        }
+    }
+    Ok(())
 }
 
 fn fill_in(workspace: &Workspace, rows: &mut [Row]) -> Result<(), Refusal> {

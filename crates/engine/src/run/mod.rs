@@ -4,6 +4,7 @@ pub(crate) mod capture;
 pub mod check_runs;
 pub mod jobs;
 pub mod policy;
+pub(crate) mod ports;
 pub(crate) mod shell;
 pub mod terminal;
 pub mod views;

@@ -9,6 +9,7 @@ use bailiwick_intent::Intent;
 use bailiwick_text as text;
 
 use super::policy::{Guarded, Span, Summary, ViewUse};
+use super::ports;
 use super::views::{self, InView};
 use crate::base::outcome::Refusal;
 use crate::call::Call;
@@ -70,15 +71,18 @@ impl Launch {
     /// The same, where the caller says how the line is started.
     pub fn run_as(
         &self,
-        spec: Spec,
+        mut spec: Spec,
         span: Span,
         output: &mut dyn FnMut(&[u8]),
         stop: &dyn Fn() -> bool,
     ) -> Result<(Finished, Summary), Refusal> {
-        match &self.view {
+        ports::set_environment(&self.session, self.intent.as_ref().map(|intent| &intent.id), &mut spec);
+        let mut run = |spec| match &self.view {
             Some(wanted) => views::run(self, wanted, spec, span, output, stop),
             None => self.run_in(None, spec, span, output, stop),
-        }
+        };
+        // A stash that appears in the hours that a job runs is likelier to be the person's.
+        if span == Span::Job { run(spec) } else { self.session.workspace().ledger().noting_stashes(|| run(spec)) }
     }
 
     pub(super) fn run_in(

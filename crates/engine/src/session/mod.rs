@@ -8,6 +8,7 @@ pub(crate) mod grant;
 pub mod handshake;
 pub mod inbox;
 pub mod live;
+pub(crate) mod outside_scope;
 pub mod results;
 pub mod revisions;
 pub mod role;

@@ -20,6 +20,7 @@ pub(crate) const KEPT_TEXT_BYTES: usize = 4096;
 const LOG_BYTES: u64 = 4 << 20;
 const NEWS_AT_ONCE: usize = 20;
 const LINE_BYTES: usize = 300;
+const SUBJECT_BYTES: usize = 100;
 
 pub(crate) fn store(
     workspace: &Workspace,
@@ -65,6 +66,19 @@ pub fn after(workspace: &Workspace, id: i64, count: usize) -> Result<Vec<(i64, C
 pub fn recent(workspace: &Workspace, count: usize) -> Result<Vec<CommandResult>, Refusal> {
     let rows = newest(workspace, "SELECT id, body FROM results WHERE NOT quiet ORDER BY id DESC LIMIT ?", [count])?;
     Ok(rows.into_iter().map(|(_, result)| result).collect())
+}
+
+/// The same as lines for a prompt. Those of bailiwick's own name their subject, and posted ones keep their form.
+pub fn recent_lines(workspace: &Workspace, count: usize) -> Result<Vec<String>, Refusal> {
+    let sql = "SELECT session IS NULL, body FROM results WHERE NOT quiet ORDER BY id DESC LIMIT ?";
+    let line = |(is_posted, mut result): (i64, CommandResult)| {
+        let about = text::one_line(&subject(&result.args), SUBJECT_BYTES).replace('`', "'");
+        if is_posted == 0 && !about.is_empty() {
+            result.cmd = format!("{} `{about}`", result.cmd);
+        }
+        result.prompt_line()
+    };
+    Ok(newest(workspace, sql, [count])?.into_iter().map(line).collect())
 }
 
 /// What people and scripts have run since `mark_told`, oldest first, each with its id.

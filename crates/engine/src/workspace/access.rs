@@ -61,8 +61,8 @@ pub(crate) fn check_intentignore(
     Ok(())
 }
 
-pub(crate) fn may_write(workspace: &Workspace, intent: &Intent, path: &Path, name: &str) -> Result<(), Refusal> {
-    is_reachable(workspace, intent, path, name)?;
+/// Refuses a reachable `path` that the intent does not own.
+pub(crate) fn check_scope(workspace: &Workspace, intent: &Intent, path: &Path, name: &str) -> Result<(), Refusal> {
     let relative = workspace.shown(path);
     if intent.scope.owns_with(relative, |manifest| workspace.root().join(manifest).exists()) {
         return Ok(());

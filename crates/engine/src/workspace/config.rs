@@ -28,7 +28,8 @@ pub struct Config {
     pub max_cost: Option<f64>,
     pub approvals: ApprovalMode,
     pub handshake: Handshake,
-    pub records: Records,
+    /// Unless it is set, records are local, or go on in a repository that tracks the trace.
+    pub records: Option<Records>,
     /// The age and size past which saved versions of files are dropped.
     pub keep_days: Option<u32>,
     pub keep_mb: Option<u32>,
@@ -89,10 +90,10 @@ pub enum Handshake {
     Strict,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Records {
-    #[default]
+    Local,
     Repository,
     Private,
 }
@@ -149,13 +150,15 @@ pub(crate) fn combine(
 
 /// Each rule's key, its default and its tighter value.
 const RULES: [(&str, &str, &str); 3] =
-    [("approvals", "scope", "ask"), ("handshake", "relaxed", "strict"), ("records", "repository", "private")];
+    [("approvals", "scope", "ask"), ("handshake", "relaxed", "strict"), ("records", "local", "private")];
 
 fn tightens(key: &str, value: &toml::Value, users: Option<&toml::Value>) -> bool {
     let number = |value: &toml::Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
     match key {
         "max_turns" | "max_cost" => users.is_none_or(|users| number(value) <= number(users)),
         "profile" | "context_window" | "idle_timeout_s" | "retries" => true,
+        // A repository could get the same by tracking the trace.
+        "records" if users.is_none() => true,
         _ => RULES.iter().any(|&(rule, _, tight)| rule == key && value.as_str() == Some(tight)),
     }
 }

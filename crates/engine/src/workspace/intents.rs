@@ -8,6 +8,7 @@ use bailiwick_intent::{Edit, Intent, IntentFile, IntentIgnore, Problem, Scope, S
 use bailiwick_text as text;
 use serde_json::json;
 
+use super::amendments::{self, Amendment};
 use super::{Workspace, records};
 use crate::base::dirs::RECORDS_DIR;
 use crate::base::outcome::{Code, Next, Refusal};
@@ -39,9 +40,11 @@ impl<T> Source<T> {
 
     fn load(&self, workspace: &Workspace) -> Result<Arc<T>, Refusal> {
         workspace.ledger().bring_out_records()?;
-        let bytes = files::read_if_present(&self.path, MAX_BYTES)?.unwrap_or_default();
+        let read = || Ok(files::read_if_present(&self.path, MAX_BYTES)?.unwrap_or_default());
+        let is_shared = self.path == workspace.intents.shared.path;
+        let bytes = if is_shared { amendments::applied(workspace, &self.path, read) } else { read() }?;
         self.parsed(bytes).map_err(|problem| {
-            let what = self.locate(workspace, &problem);
+            let what = amendments::locate(workspace, &self.path, &problem);
             Refusal::error(what, "Nothing can be changed until the person has mended that file.").without_lesson()
         })
     }
@@ -54,23 +57,6 @@ impl<T> Source<T> {
         let value = Arc::new((self.parse)(&bytes)?);
         *parsed = Some((bytes, Arc::clone(&value)));
         Ok(value)
-    }
-
-    fn locate(&self, workspace: &Workspace, problem: &Problem) -> String {
-        format!("{}:{}: {}", workspace.shown(&self.path).display(), problem.line, problem.cause)
-    }
-}
-
-impl Source<IntentFile> {
-    fn edit(
-        &self,
-        workspace: &Workspace,
-        edit: impl Fn(&IntentFile) -> Result<Vec<u8>, Problem>,
-    ) -> Result<(), Refusal> {
-        records::update(workspace, &self.path, |bytes| {
-            let edited = self.parsed(bytes.to_vec()).and_then(|file| edit(&file));
-            edited.map_err(|problem| Refusal::error(self.locate(workspace, &problem), "The file was left as it was."))
-        })
     }
 }
 
@@ -121,7 +107,7 @@ pub(crate) fn ignore_rules(workspace: &Workspace) -> Result<[Arc<IntentIgnore>; 
 /// For a caller that holds the lock named [`FILE_NAME`], and has made sure that the id is free.
 pub(crate) fn insert(workspace: &Workspace, intent: &Intent, as_draft: bool) -> Result<(), Refusal> {
     let source = if as_draft { &workspace.intents.drafts } else { home_of_new_intents(workspace) };
-    source.edit(workspace, |file| file.add(intent))
+    amendments::make(workspace, &source.path, Amendment::AddIntent(intent.clone()))
 }
 
 /// Edits the intent `id` as `edit` decides from its latest state, and gives the new state.
@@ -133,7 +119,7 @@ pub(crate) fn edit(
     let _only_editor = workspace.store.lock(FILE_NAME)?;
     let (source, intent) = holder(workspace, id)?;
     let edit = edit(&intent)?;
-    source.edit(workspace, |file| file.update(&intent.id, &edit))?;
+    amendments::make(workspace, &source.path, Amendment::EditIntent(intent.id.clone(), edit))?;
     find(workspace, &intent.id)
 }
 
@@ -160,9 +146,9 @@ pub(crate) fn publish_draft(workspace: &Workspace, id: &IntentId) -> Result<(), 
     let Some(draft) = workspace.intents.drafts.load(workspace)?.find(id).cloned() else { return Ok(()) };
     let home = home_of_new_intents(workspace);
     if home.load(workspace)?.find(id).is_none() {
-        home.edit(workspace, |file| file.add(&draft))?;
+        amendments::make(workspace, &home.path, Amendment::AddIntent(draft))?;
     }
-    workspace.intents.drafts.edit(workspace, |file| file.remove(id))
+    amendments::make(workspace, &workspace.intents.drafts.path, Amendment::RemoveIntent(id.clone()))
 }
 
 /// The file that holds the intent `id`, or that new intents go to.

@@ -3,9 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
+use bailiwick_text::encoding::Text;
 use bailiwick_text::line_ends;
+use serde::{Deserialize, Serialize};
 
 use crate::base::files;
+use crate::base::outcome::Refusal;
 
 const START: &str = "<!-- bailiwick:lessons -->";
 const END: &str = "<!-- /bailiwick:lessons -->";
@@ -15,7 +18,7 @@ const MAX_LESSONS: usize = 30;
 const MAX_BYTES: usize = 6000;
 
 /// One line: ``- TIME tool `subject` [code]: problem | 3 times | fixed by changing FILES``.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lesson {
     pub time: String,
     /// Tool, subject and code. A failure with the same head is a repeat.
@@ -37,11 +40,74 @@ impl Lesson {
         Some(Self { time: time.into(), head: head.into(), problem: rest.get(2..)?.into(), count, fixed_by })
     }
 
-    pub fn line(&self) -> String {
+    fn line(&self) -> String {
+        format!("- {} {}", self.time, self.text())
+    }
+
+    /// All but the time.
+    pub fn text(&self) -> String {
         let count = if self.count > 1 { format!(" | {} times", self.count) } else { String::new() };
         let fix = self.fixed_by.as_ref().map(|files| format!("{FIXED}{files}")).unwrap_or_default();
-        format!("- {} {}: {}{count}{fix}", self.time, self.head, self.problem)
+        format!("{}: {}{count}{fix}", self.head, self.problem)
     }
+
+    /// The head without its code.
+    pub fn call(&self) -> &str {
+        self.head.rfind('`').map_or(&self.head, |end| &self.head[..=end])
+    }
+
+    pub fn subject(&self) -> &str {
+        self.head.split('`').nth(1).unwrap_or_default()
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Change {
+    Add(Lesson),
+    /// The newest lesson about `call` was fixed by changing `files`.
+    Fix {
+        call: String,
+        files: String,
+    },
+    /// The lesson with this head goes.
+    Drop(String),
+    Note(String),
+}
+
+impl Change {
+    /// The file's new bytes, in the encoding that it had.
+    pub fn apply(&self, bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
+        let Text { content, form } = Text::decode(bytes).ok_or_else(unfit)?;
+        let mut content = self.applied_to(&content);
+        // The person's text came from this encoding, so only characters of a lesson can be missing from it.
+        loop {
+            match form.encode(&content) {
+                Ok(bytes) => return Ok(bytes),
+                Err(missing) => content = content.replace(missing, "?"),
+            }
+        }
+    }
+
+    fn applied_to(&self, file: &str) -> String {
+        let mut section = Section::of(file);
+        let before = section.lessons.clone();
+        match self {
+            Self::Add(lesson) => section.add(lesson.clone()),
+            Self::Fix { call, files } => {
+                if let Some(lesson) = section.lessons.iter_mut().rfind(|lesson| lesson.call() == call) {
+                    lesson.fixed_by = Some(files.clone());
+                }
+            }
+            Self::Drop(head) => section.lessons.retain(|lesson| lesson.head != *head),
+            Self::Note(note) => return section.with_note(note),
+        }
+        if section.lessons == before { file.to_owned() } else { section.render() }
+    }
+}
+
+pub(crate) fn unfit() -> Refusal {
+    let what = format!("No lesson was saved: {FILE_NAME} is not an ordinary text file.");
+    Refusal::error(what, "Make it one, or set records = \"private\".")
 }
 
 pub(crate) struct Section<'a> {
@@ -79,7 +145,7 @@ impl<'a> Section<'a> {
     }
 
     /// Adds `lesson` as the newest, or counts it as a repeat. The oldest give way when the section is full.
-    pub fn add(&mut self, mut lesson: Lesson) {
+    fn add(&mut self, mut lesson: Lesson) {
         if let Some(index) = self.lessons.iter().position(|earlier| earlier.head == lesson.head) {
             let earlier = self.lessons.remove(index);
             lesson.count = earlier.count.saturating_add(1);
@@ -91,7 +157,7 @@ impl<'a> Section<'a> {
     }
 
     /// The whole file, with `note` as a list item at the end of the text above the section.
-    pub fn with_note(&self, note: &str) -> String {
+    fn with_note(&self, note: &str) -> String {
         let line_end = line_ends::usual(self.file);
         let above = self.file[..self.place.as_ref().map_or(self.file.len(), |place| place.start)].trim_end();
         let (before, after) = if above.is_empty() { ("", line_end) } else { (line_end, "") };
@@ -100,12 +166,18 @@ impl<'a> Section<'a> {
     }
 
     /// The whole file, with the section brought up to date.
-    pub fn render(&self) -> String {
+    fn render(&self) -> String {
         let line_end = line_ends::usual(self.file);
         let fixed = [START, HEADING, ""].into_iter().chain(self.notes.iter().copied()).map(str::to_owned);
         let lines: Vec<_> = fixed.chain(self.lessons.iter().map(Lesson::line)).chain([END.to_owned()]).collect();
         let section = lines.join(line_end) + line_end;
         match &self.place {
+            // An empty section goes, and so does the blank line that came with it.
+            Some(place) if self.lessons.is_empty() && self.notes.is_empty() => {
+                let before = &self.file[..place.start];
+                let before = before.strip_suffix(line_end).filter(|rest| rest.ends_with('\n')).unwrap_or(before);
+                [before, &self.file[place.end..]].concat()
+            }
             Some(place) => [&self.file[..place.start], &section, &self.file[place.end..]].concat(),
             None if self.file.is_empty() => section,
             None => [self.file, &line_end.repeat(if self.file.ends_with('\n') { 1 } else { 2 }), &section].concat(),
@@ -114,7 +186,7 @@ impl<'a> Section<'a> {
 }
 
 /// The last of `lines` that fit in `budget` bytes, in their order.
-pub(crate) fn newest_within(lines: impl DoubleEndedIterator<Item = String>, budget: usize) -> Vec<String> {
+fn newest_within(lines: impl DoubleEndedIterator<Item = String>, budget: usize) -> Vec<String> {
     let mut used = 0;
     let fits = |line: &String| {
         used += line.len() + 1;
@@ -180,6 +252,13 @@ mod tests {
         let file = added(&file, lesson("a"));
         assert!(file.starts_with("# Mine\r\nno final newline\r\n\r\n"), "{file}");
         assert!(file.ends_with(&format!("| 2 times\r\n{END}\r\ntyped over the marker\r\nafter\r\n")), "{file}");
+    }
+
+    #[test]
+    fn dropping_the_only_lesson_gives_the_file_back_as_it_was() {
+        for file in ["", "Mine\n", "Mine\r\n\r\n"] {
+            assert_eq!(Change::Drop(lesson("a").head).applied_to(&added(file, lesson("a"))), file);
+        }
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! One checkout, with its settings, store and ledger. All sessions of a process share it.
 
 pub(crate) mod access;
+pub(crate) mod amendments;
 pub mod approval_wakeup;
 pub mod config;
 pub mod input_history;
 pub mod intents;
 pub mod keys;
+pub(crate) mod local_records;
 pub(crate) mod memory_file;
 pub(crate) mod permissions;
 pub(crate) mod protected;
@@ -43,7 +45,9 @@ pub struct Workspace {
     pub(crate) intents: Intents,
     /// The ids of the commands that are open to agents, which personas and hooks may name.
     pub(crate) agent_tools: Vec<&'static str>,
-    id: i64,
+    pub(crate) home: Home,
+    /// Its number in `home`.
+    pub(crate) id: i64,
     ledger: Ledger,
     /// Takes over when the person chooses private records while this process runs.
     private_ledger: OnceLock<Ledger>,
@@ -51,7 +55,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Opens the workspace that `dir` lies in. Nothing new is written into it.
+    /// Opens the workspace that `dir` lies in. Nothing is written into it, but for records that were put off.
     pub(crate) fn open(dir: &Path, dirs: Dirs, agent_tools: Vec<&'static str>) -> Result<Arc<Self>, Refusal> {
         if dirs.guard_this_process() {
             let what = "bailiwick cannot be used from a command that it guards, so nothing was done.";
@@ -67,25 +71,30 @@ impl Workspace {
         let settings = ConfigFile::read(&settings_path(&root))?;
         let trusted = registered.trusted == Some(settings.hash());
         let (config, notices) = config::combine(ConfigFile::read(&dirs.config_file())?, settings, trusted)?;
-        let private = config.records == Records::Private
+        let private = config.records == Some(Records::Private)
             || settings::get(&store, records::RECORDS_SETTING)?.as_deref() == Some("private");
         let records = if private { records::in_store(&store) } else { root.join(RECORDS_DIR) };
-        Ok(Arc::new(Self {
+        let is_shared = config.records.map(|records| records == Records::Repository);
+        let workspace = Arc::new(Self {
             agent_tools,
             protected: Protected::new(&root, &dirs, &config.unprotect)?,
             intents: Intents::new(&root, &records::in_store(&store)),
-            ledger: Ledger::open(Arc::clone(&store), &root, &records)?,
+            ledger: Ledger::open(Arc::clone(&store), &root, &records, is_shared)?,
             private_ledger: OnceLock::new(),
             opened_private: private,
             permissions: permissions::Cache::default(),
             made_secrets: secrets::MadeFiles::default(),
+            home,
             id: registered.id,
             root,
             config,
             notices,
             dirs,
             store,
-        }))
+        });
+        // Reading must work on a full disk. The next call tries again, and says what is wrong.
+        let _ = records::catch_up(&workspace);
+        Ok(workspace)
     }
 
     pub fn root(&self) -> &Path {
@@ -174,12 +183,12 @@ impl Workspace {
     }
 
     pub(crate) fn set_trusted(&self, settings: Option<Hash>) -> Result<(), Refusal> {
-        Ok(Home::open(&self.dirs.state)?.set_trusted(self.id, settings)?)
+        Ok(self.home.set_trusted(self.id, settings)?)
     }
 
     /// The checkouts that bailiwick has run in and that still exist.
     pub fn known_checkouts(&self) -> Result<Vec<PathBuf>, Refusal> {
-        let mut checkouts = Home::open(&self.dirs.state)?.checkouts()?;
+        let mut checkouts = self.home.checkouts()?;
         checkouts.retain(|path| path.is_dir());
         checkouts.sort();
         checkouts.dedup();

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bailiwick_intent::IntentFile;
 use bailiwick_ledger::{Author, Ledger};
 use bailiwick_store::Store;
 
-use super::{Workspace, settings};
+use super::{Workspace, amendments, intents, local_records, memory_file, settings};
 use crate::base::dirs::RECORDS_DIR;
 use crate::base::files::{self, LEASE_WAIT};
 use crate::base::outcome::Refusal;
@@ -30,12 +31,31 @@ pub(crate) fn update(
     };
     let author = Author { command: "bailiwick".to_owned(), ..Author::default() };
     let lease = workspace.ledger().lease(relative, &author, LEASE_WAIT)?;
-    files::update(&real, change, |expected, new| workspace.ledger().write_unrecorded(&lease, expected, new))
+    let write = |expected, new: &[u8]| workspace.ledger().write_unrecorded(&lease, expected, new);
+    local_records::listing(workspace, relative, || files::update(&real, change, write))
+}
+
+/// Writes the intents and lessons that waited for git, and keeps from git what it should not see.
+pub(crate) fn catch_up(workspace: &Workspace) -> Result<(), Refusal> {
+    // Git's folder may be read-only, as in another agent's sandbox.
+    let _ = local_records::update_list(workspace);
+    let intent_file = workspace.root.join(RECORDS_DIR).join(intents::FILE_NAME);
+    amendments::release(workspace, &intent_file, |bytes| IntentFile::parse(bytes).is_ok())?;
+    amendments::release(workspace, &workspace.root.join(memory_file::FILE_NAME), |_| true)
+}
+
+/// The value of `records` that is in effect.
+pub(crate) fn setting(workspace: &Workspace) -> Result<&'static str, Refusal> {
+    Ok(match private_folder(workspace) {
+        Some(_) => "private",
+        None if local_records::are_shared(workspace)? => "repository",
+        None => "local",
+    })
 }
 
 pub(super) const RECORDS_SETTING: &str = "records";
 
-pub(super) fn in_store(store: &Store) -> PathBuf {
+pub(crate) fn in_store(store: &Store) -> PathBuf {
     store.dir().join("records")
 }
 
@@ -51,10 +71,10 @@ pub(crate) fn are_undecided(workspace: &Workspace) -> Result<bool, Refusal> {
 }
 
 pub(crate) fn choose(workspace: &Workspace, private: bool) -> Result<(), Refusal> {
-    let choice = if private { "private" } else { "repository" };
+    let choice = if private { "private" } else { "local" };
     settings::set(workspace, RECORDS_SETTING, choice)?;
     if private {
-        let ledger = Ledger::open(Arc::clone(&workspace.store), &workspace.root, &in_store(&workspace.store))?;
+        let ledger = Ledger::open(Arc::clone(&workspace.store), &workspace.root, &in_store(&workspace.store), None)?;
         workspace.private_ledger.get_or_init(|| ledger);
     }
     Ok(())

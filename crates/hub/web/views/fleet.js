@@ -10,7 +10,8 @@ import { dollars, visible } from "../words.js";
 
 /**
  * @typedef {{session: string, agent: string | null, intent: string | null, name: string, state: string, step: string,
- *   file_count: number, cost: number | null, waiting: {id: number}[], live: boolean, fleet: number | null}} Agent
+ *   file_count: number, cost: number | null, ports: number[], waiting: {id: number}[], live: boolean,
+ *   fleet: number | null}} Agent
  * @typedef {{id: number, cron: string, zone: string, next: string, work: {task?: string, command?: string},
  *   runs: {outcome: string}[]}} Schedule
  */
@@ -35,7 +36,7 @@ export function fleet(visit) {
   });
   const refresh = show(below, ["session", "approvals", "intents", "schedules"], load, ({ agents, schedules }) => [
     agents.length
-      ? table(["Agent", "Intent", "State", "Step", "Files", "Cost", "Actions"], agents.map(agentRow))
+      ? table(["Agent", "Intent", "State", "Step", "Files", "Cost", "Ports", "Actions"], agents.map(agentRow))
       : empty(
           "fleet",
           "No agent is at work",
@@ -62,7 +63,7 @@ export function fleet(visit) {
 }
 
 /** @param {Agent} agent */
-function agentRow({ session, agent, intent, name, state, step, file_count: files, cost, waiting, live }) {
+function agentRow({ session, agent, intent, name, state, step, file_count: files, cost, ports, waiting, live }) {
   const actions = [
     waiting.length > 0 && h("a.button.primary", { href: address("approvals") }, "Answer"),
     live && commandButton("Steer", "agent_steer", { args: { session }, asks: ["text"], name: `Steer ${session}` }),
@@ -75,6 +76,7 @@ function agentRow({ session, agent, intent, name, state, step, file_count: files
     h("span.step", visible(step)),
     String(files),
     cost === null ? "–" : dollars(cost),
+    ports.join(", ") || "–",
     h("div.actions", actions),
   ];
 }

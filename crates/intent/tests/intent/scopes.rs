@@ -116,3 +116,36 @@ fn a_bad_entry_is_named_with_its_fault() {
         assert!(error.index == 1 && error.to_string().contains(words), "{error}");
     }
 }
+
+#[test]
+fn a_companion_follows_the_one_file_that_it_is_made_from() {
+    // The scope, the other files that exist, the companion, and whether it is owned.
+    for (owned, present, path, expected) in [
+        ("t/a.test.ts", "", "t/__snapshots__/a.test.ts.snap", true),
+        ("t/a.test.ts", "", "t/__snapshots__/b.test.ts.snap", false),
+        ("t/test_a.py", "", "t/__snapshots__/test_a.ambr", true),
+        ("t/test_a.py", "", "t/__snapshots__/test_a/test_logo.png", true),
+        ("t/test_a.py", "", "t/__snapshots__/test_a/conftest.py", false),
+        ("a.spec.ts", "", "a.spec.ts-snapshots/dark/home-linux.png", true),
+        ("db", "", "db-snapshots/monday.json", false),
+        ("src/a.rs", "src/lib.rs", "src/snapshots/app__a__tests__sum.snap.new", true),
+        ("src/lib.rs", "src/a.rs", "src/snapshots/app__a__tests__sum.snap", false),
+        ("src/lib.rs", "src/a.rs", "src/snapshots/app__tests__sum.snap", true),
+        ("p/a_test.go", "", "p/testdata/TestSum/small.golden", true),
+        ("p/a_test.go", "p/b_test.go", "p/testdata/b.golden", false),
+        ("p/a_test.go", "", "q/testdata/TestSum.golden", false),
+        ("p/a_test.go", "", "p/testdata/input.go", false),
+        ("x.proto", "", "x_grpc.pb.go", true),
+        ("x.proto", "", "other/x_pb2.py", false),
+        ("*.proto", "", "x_pb2.py", false),
+        ("lib/x.dart", "", "lib/x.g.dart", true),
+        ("x.ts", "", "x.d.ts", true),
+        ("x.js", "", "x.d.ts", false),
+        ("x.ts", "x.js", "x.js.map", true),
+        ("x.ts", "", "x.js", false),
+    ] {
+        let exists = |file: &Path| file == owned || file == present;
+        assert_eq!(scope(&[owned]).owns_with(Path::new(path), exists), expected, "{owned} {path}");
+    }
+    check(&["a.js", "!**/*.snap"], &[], &["__snapshots__/a.js.snap"]);
+}

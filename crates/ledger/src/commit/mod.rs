@@ -43,7 +43,7 @@ use crate::parallel::joined;
 use crate::{Error, Ledger, Result, Selection};
 
 /// What git keeps in its folder while an operation waits for the person.
-const UNFINISHED: [(&str, &str); 5] = [
+pub(crate) const UNFINISHED: [(&str, &str); 5] = [
     ("MERGE_HEAD", "merge"),
     ("CHERRY_PICK_HEAD", "cherry-pick"),
     ("REVERT_HEAD", "revert"),

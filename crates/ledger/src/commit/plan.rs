@@ -92,6 +92,10 @@ impl Committer<'_> {
         names.extend(whole.iter().chain(&records).cloned());
         let tree = Tree::read(&self.real, self.head.commit.as_deref(), &names)?;
         let parent = tree.entries(&names);
+        let is_tracked = || records.iter().any(|path| path.ends_with(crate::TRACE) && parent.contains_key(path));
+        if !ledger.is_shared.unwrap_or_else(is_tracked) {
+            records.clear();
+        }
 
         let path = |work: &Work| self.prefix.join(work.weave.current().path);
         let (mut left_out, own): (Vec<_>, Vec<_>) =

@@ -43,7 +43,7 @@ impl Ledger {
     pub(crate) fn tidy_map(&self) -> Result<()> {
         let _only_exporter = self.store.lock("trace")?;
         let is_untidy = self.read_record(MAP)?.is_some_and(|map| memchr::memmem::find(&map, CONTINUED).is_some());
-        if is_untidy { self.rewrite_map(&Sections::new()) } else { Ok(()) }
+        if is_untidy && !self.is_trace_held() { self.rewrite_map(&Sections::new()) } else { Ok(()) }
     }
 
     fn rewrite_map(&self, sections: &Sections) -> Result<()> {

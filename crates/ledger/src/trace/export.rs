@@ -5,11 +5,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
+use bailiwick_git::Exclude;
 use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 use rustix::fs::OFlags;
 
-use super::{ATTRIBUTES, Ids, TRACE, stamp};
+use super::{ATTRIBUTES, EXPORTS, Ids, TRACE, stamp};
 use crate::map::{self, MAP};
 use crate::tables::{Row, marks};
 use crate::text::split_lines;
@@ -23,14 +24,32 @@ impl Ledger {
         let _ = self.export();
     }
 
-    /// Writes the records that the trace and the intent map still lack. This fails for as long as they cannot be written.
+    /// Writes the records that were put off. It neither fails nor waits for someone who is writing them already.
+    pub fn catch_up(&self) {
+        let is_behind = marks::get(&self.store, marks::EXPORTED).and_then(|id| self.changes().has_authored_after(id));
+        if is_behind.unwrap_or(false) && !self.store.is_locked("trace") {
+            self.export_or_defer();
+        }
+    }
+
+    /// Writes the records that the trace and the intent map still lack, unless git needs those files left alone. This fails
+    /// for as long as they cannot be written.
     pub fn export(&self) -> Result<()> {
+        self.note_stashes();
         let is_behind = self.changes().has_authored_after(marks::get(&self.store, marks::EXPORTED)?)?;
         if is_behind { self.export_all() } else { Ok(()) }
     }
 
     /// As [`Ledger::export`], even if only outside edits are new. They have no records, but may change the map.
     pub(crate) fn export_all(&self) -> Result<()> {
+        if self.is_trace_held() { Ok(()) } else { self.export_now() }
+    }
+
+    pub(crate) fn is_trace_held(&self) -> bool {
+        self.is_held(&self.records_dir.join(TRACE))
+    }
+
+    fn export_now(&self) -> Result<()> {
         let _only_exporter = self.store.lock("trace")?;
         while self.export_batch()? == BATCH {}
         Ok(())
@@ -66,6 +85,7 @@ impl Ledger {
 
     /// Makes the trace hold each of `edits` once. Git may have taken records away, or merged them in twice.
     pub(crate) fn mend_trace(&self, edits: &[&Row]) -> Result<()> {
+        self.export_now()?;
         let _only_exporter = self.store.lock("trace")?;
         let (ids, exported, path) =
             (Ids::of(self)?, marks::get(&self.store, marks::EXPORTED)?, self.records_dir.join(TRACE));
@@ -93,6 +113,7 @@ impl Ledger {
 
     fn open_trace(&self) -> io::Result<File> {
         self.bring_out_records().map_err(io::Error::other)?;
+        self.hide_new_exports();
         let attributes = self.records_dir.join(ATTRIBUTES);
         if attributes.symlink_metadata().is_err() {
             // With these, branches that both added records merge without a conflict.
@@ -104,6 +125,15 @@ impl Ledger {
         // A link in someone else's repository must not turn records into writes elsewhere.
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
         File::options().read(true).append(true).create(true).custom_flags(flags).open(self.records_dir.join(TRACE))
+    }
+
+    /// Before they exist, since the command that caused them may go on to `git add -A`.
+    fn hide_new_exports(&self) {
+        let is_due = self.is_shared != Some(true) && !self.records_dir.join(TRACE).exists();
+        if let Some(folder) = self.records_dir.strip_prefix(&self.root).ok().filter(|_| is_due) {
+            // The trace matters more, where git's folder is read-only.
+            let _ = Exclude::of(&self.root).map(|list| list.add(&EXPORTS.map(|name| folder.join(name))));
+        }
     }
 
     /// `base` with the live trace's records of `intent` added, in the live order, so that the two end up equal.

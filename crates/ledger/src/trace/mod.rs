@@ -15,8 +15,10 @@ use crate::tables::marks;
 use crate::text::without_line_end;
 use crate::{Ledger, Result};
 
-pub(crate) const TRACE: &str = "agent_trace.jsonl";
+pub const TRACE: &str = "agent_trace.jsonl";
 pub(crate) const ATTRIBUTES: &str = ".gitattributes";
+/// The files that the ledger writes into the records folder.
+pub const EXPORTS: [&str; 3] = [ATTRIBUTES, TRACE, crate::map::MAP];
 /// Our key in a record's `metadata`.
 const VENDOR: &str = "dev.bailiwick";
 const SPEC_VERSION: &str = "0.1.0";

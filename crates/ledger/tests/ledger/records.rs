@@ -100,7 +100,7 @@ fn records_that_a_crash_lost_or_cut_are_written_once() {
         repo.person_writes(TRACE, &whole[..kept]);
         repo.store.write(|db| db.execute("UPDATE ledger_marks SET value = 0 WHERE name = 'exported'", [])).unwrap();
 
-        Ledger::open(repo.store.clone(), &repo.root, &repo.root.join(".orchestration")).unwrap();
+        Ledger::open(repo.store.clone(), &repo.root, &repo.root.join(".orchestration"), Some(true)).unwrap();
 
         assert_eq!(repo.read(TRACE), whole, "cut at {kept}");
     }

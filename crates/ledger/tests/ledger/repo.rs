@@ -46,7 +46,7 @@ impl Repo {
 
     pub fn at(dir: TempDir, root: PathBuf) -> Self {
         let store = Arc::new(Store::open(&dir.path().join("store")).unwrap());
-        let ledger = Ledger::open(store.clone(), &root, &root.join(".orchestration")).unwrap();
+        let ledger = Ledger::open(store.clone(), &root, &root.join(".orchestration"), Some(true)).unwrap();
         Self { root, store, ledger, dir }
     }
 

@@ -55,7 +55,7 @@ impl ModelProfile for SmallModel {
             file_list_bytes: 1000,
             names_root: false,
             // It would take another agent's problem for its own.
-            hears_all_lessons: false,
+            hears_general_lessons: false,
             // Its closing words would add nothing to the checks.
             has_closing_turn: false,
         }

@@ -1,18 +1,19 @@
 use super::*;
 
 #[test]
-fn a_lesson_reaches_the_others_once_and_not_its_own_author() {
+fn a_repeated_lesson_reaches_the_others_once_and_not_its_own_author() {
     let repo = Repo::new().easy_part("A", &[]).easy_part("B", &[]);
     let model = repo.crew(&[
-        ("A", &[gated("b-began", runs("make frobnicate")), runs("true")]),
-        ("B", &[once("touch ../b-began; grep -q frobnicate AGENT.md", runs("true")), runs("pwd")]),
+        ("A", &[gated("b-began", runs("make once")), runs("make frobnicate"), runs("make frobnicate")]),
+        ("B", &[once("touch ../b-began; grep -q times AGENT.md", runs("true")), runs("pwd")]),
     ]);
     repo.fleet(&model, &[]).succeeds();
     let (a, b) = (model.heard_from("A"), model.heard_from("B"));
     assert_lacks(&b[0], "frobnicate");
     assert_has(&b[1], "Others learnt these lessons meanwhile:");
     assert_eq!(b[2].matches("execute_command `make frobnicate`").count(), 1);
-    assert_lacks(&a[2], "Others learnt");
+    assert_lacks(&b[2], "make once");
+    assert_lacks(&a[3], "Others learnt");
 }
 
 #[test]

@@ -277,8 +277,8 @@ fn a_days_work_takes_four_questions() {
 
     let heard = repo.run_approved(&[
         "git switch -qc feature && echo 2 >> src/a && echo mine >> CHANGES",
-        "git add src CHANGES && git commit -qm feature && git push -qu origin feature",
-        "echo 3 >> src/a; git commit -qm follow-up src && git push -q",
+        "git add -A && git commit -qm feature && git push -qu origin feature",
+        "echo 3 >> src/a; git commit -qam follow-up && git push -q",
         "git fetch -q && git -c rebase.autoStash=true rebase origin/main; true",
         "sed -i '/^[<=>]/d' CHANGES && git add CHANGES && git rebase --continue",
         "git push -q --force-with-lease",

@@ -244,11 +244,11 @@ fn the_agent_is_told_the_intents_the_lessons_and_what_others_ran() {
     let repo = repo();
     let agent = Hooked { intent: "", ..claude(&repo) };
     agent.before("Write", &write("src/new")).exits(2).says("no_intent").says("select_active_intent with one of A, B");
-    agent.runs("echo 'error: no luck' >&2; exit 3").exits(3).says("no luck");
+    (0..2).for_each(|_| drop(agent.runs("echo 'error: no luck' >&2; exit 3").exits(3).says("no luck")));
     let context =
         |ran: Ran| ran.succeeds().json()["hookSpecificOutput"]["additionalContext"].as_str().unwrap().to_owned();
     let start = context(agent.event("SessionStart", json!({})));
-    ["- B: ", "## Lessons", "error: no luck", "## Recent Command Results\n- write_to_file → FAILED"]
+    ["- B: ", "## Lessons", "no luck | 2 times", "## Recent Command Results\n- write_to_file `src/new` → FAILED"]
         .iter()
         .for_each(|part| assert_has(&start, part));
 

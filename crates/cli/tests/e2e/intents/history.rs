@@ -15,7 +15,7 @@ fn an_id_is_taken_wherever_history_has_it() {
         on_side("git commit -q --allow-empty -m Work -m 'Intent: INT-007'"),
         on_side("git commit -q --allow-empty -m Squashed -m '    Intent: INT-007' -m More && git tag -am v v1")
             + " && git branch -qD side",
-        on_side(&format!("{file} && git add -A && git commit -qm Plan")),
+        on_side(&format!("{file} && git add -Af && git commit -qm Plan")),
         format!("git worktree add -q --detach ../other && cd ../other && {file}"),
         "git worktree add -q --detach ../other && git -C ../other commit -q --allow-empty -m W -m 'Intent: INT-007'"
             .into(),
@@ -39,7 +39,7 @@ fn an_id_is_taken_wherever_history_has_it() {
 fn a_sparse_checkout_hides_no_record_and_no_rule() {
     for sparse in ["--cone src", "--cone --sparse-index src", "--no-cone /src/"] {
         let repo = Repo::new().file("AGENT.md", "Use pnpm.\n").file(".orchestration/.intentignore", "src/frozen\n");
-        let repo = repo.intent("A", &["src"]);
+        let repo = repo.intent("A", &["src"]).config("records = 'repository'");
         repo.agent("A").writes("src/a", "a\n").succeeds();
         let repo = repo.committed();
         let hide = format!("git sparse-checkout set {sparse} && test ! -e {INTENTS}");

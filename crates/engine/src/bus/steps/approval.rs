@@ -1,4 +1,4 @@
-//! Asks the person before anything risky and, in `ask` mode, before every change and command.
+//! Asks the person before anything risky or outside the scope and, in `ask` mode, before every change and command.
 
 use bailiwick_ids::IntentId;
 use bailiwick_text as text;
@@ -6,15 +6,20 @@ use serde_json::json;
 
 use crate::base::command_line;
 use crate::base::outcome::{Code, Refusal};
-use crate::call::rewrite::Plan;
+use crate::call::rewrite::{Plan, Rewrite};
 use crate::call::{Action, Call, Effect};
 use crate::session::approvals::{self, Answer, Question, Risk};
-use crate::session::{Caller, handshake};
+use crate::session::{Caller, handshake, outside_scope};
 use crate::workspace::config::ApprovalMode;
 
 pub(super) fn check(call: &mut Call, action: &dyn Action) -> Result<(), Refusal> {
     if let Some(own) = action.question(call)? {
         return ask(call, &own).map(drop);
+    }
+    if let Effect::Write(tool) = action.effect()
+        && !call.outside.is_empty()
+    {
+        return ask_outside(call, tool);
     }
     let mut approved = None;
     // The files may change while the person thinks. A yes holds only for what they were shown.
@@ -23,6 +28,23 @@ pub(super) fn check(call: &mut Call, action: &dyn Action) -> Result<(), Refusal>
             break;
         }
         approved = Some(question.detail);
+    }
+    Ok(())
+}
+
+/// A change that would fail anyway costs no question, and a yes holds only for the difference that was shown.
+fn ask_outside(call: &mut Call, tool: &dyn Rewrite) -> Result<(), Refusal> {
+    let (session, mut approved) = (call.session, None);
+    while let Some(intent) = &call.intent {
+        let diff = Plan::make(call, tool)?.diff();
+        if approved.as_ref() == Some(&diff) {
+            break;
+        }
+        let stop = || session.is_interrupted();
+        if let Some(widened) = outside_scope::ask(session, intent, call.command.id, &call.outside, &diff, &stop)? {
+            (call.intent, call.scope_note) = (Some(widened.intent), Some(widened.note));
+        }
+        approved = Some(diff);
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod handshake;
 mod lesson;
 mod placeholder;
 mod publish;
+mod records;
 mod role;
 mod scope;
 
@@ -33,4 +34,4 @@ pub(crate) const BEFORE: &[Before] = &[
     approval::check,
     freshness::check,
 ];
-pub(crate) const AFTER: &[After] = &[publish::draft, lesson::learn, collect::daily];
+pub(crate) const AFTER: &[After] = &[records::catch_up, publish::draft, lesson::learn, collect::daily];

@@ -1,11 +1,12 @@
-//! An agent writes only what its intent owns and reads no secret. Both are judged on the real path.
+//! An agent writes only what its intent owns or the person allows, and reads no secret. Both are judged on the real path.
 
 use bailiwick_text as text;
 
 use crate::base::outcome::Refusal;
 use crate::base::paths;
 use crate::call::{Action, Call, Effect};
-use crate::workspace::access::{self, hidden, may_write, protected};
+use crate::session::outside_scope;
+use crate::workspace::access::{self, hidden, protected};
 use crate::workspace::protected::Protection;
 use crate::workspace::walk;
 
@@ -30,15 +31,21 @@ pub(super) fn check(call: &mut Call, action: &dyn Action) -> Result<(), Refusal>
                 ));
             }
             let own_name = name(call, tool.path());
-            may_write(workspace, intent, &call.target, &own_name)?;
             // A write reaches every name of a hard-linked file.
-            walk::other_names(workspace, &call.target).iter().try_for_each(|other| {
-                let name = format!(
-                    "{} (a hard link of {own_name})",
-                    text::one_line(&workspace.shown(other).to_string_lossy(), 400)
-                );
-                may_write(workspace, intent, other, &name)
-            })
+            let others = walk::other_names(workspace, &call.target).into_iter().map(|other| {
+                let shown = text::one_line(&workspace.shown(&other).to_string_lossy(), 400);
+                (other, format!("{shown} (a hard link of {own_name})"))
+            });
+            for (path, name) in [(call.target.clone(), own_name.clone())].into_iter().chain(others) {
+                access::is_reachable(workspace, intent, &path, &name)?;
+                if let Err(refusal) = access::check_scope(workspace, intent, &path, &name) {
+                    call.outside.push(workspace.shown(&path).to_owned());
+                    if !outside_scope::can_ask(call.session, intent, &call.outside) {
+                        return Err(refusal);
+                    }
+                }
+            }
+            Ok(())
         }
         _ => Ok(()),
     }

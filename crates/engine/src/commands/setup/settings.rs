@@ -34,7 +34,7 @@ impl Action for Show {
             "max_turns": config.max_turns,
             "approvals": word(&config.approvals),
             "handshake": word(&config.handshake),
-            "records": if records::private_folder(workspace).is_some() { "private" } else { "repository" },
+            "records": records::setting(workspace)?,
         });
         let set = values.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let mut page: String = set.map(|(key, value)| format!("{key} = {value}\n")).collect();

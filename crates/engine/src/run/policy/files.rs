@@ -6,17 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{Call, Change, Clock, Entry, Kind, Verdict};
-use bailiwick_intent::{Intent, Scope, is_lockfile};
+use bailiwick_intent::is_lockfile;
 
-use super::report::{list, name};
+use super::report::name;
 use super::zones::Zone;
 use super::{CommandPolicy, Refused, git};
-use crate::session::approvals::{self, Question, Risk};
+use crate::session::outside_scope;
 use crate::workspace::access::protected;
-use crate::workspace::intents;
 use crate::workspace::protected::Protection;
-
-const OUTSIDE_TOPIC: &str = "a file outside the scope";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {
@@ -202,34 +199,30 @@ impl CommandPolicy<'_> {
         clock: &Clock,
     ) -> Vec<PathBuf> {
         let (session, workspace, mut asked) = (self.command.session, self.zones.workspace, Vec::new());
-        let intent = self.zones.intent.clone().filter(|_| approvals::can_ask(session));
         for &path in paths {
-            match (self.zones.denial(path), &intent) {
+            let relative = [workspace.shown(path).to_owned()];
+            match (self.zones.denial(path), &self.zones.intent) {
                 (Some(denial), _) => self.report.refuse(denial),
-                (None, Some(intent)) if !intent.scope.excludes(workspace.shown(path)) => asked.push(path),
-                _ => drop(self.report.outside.insert(workspace.shown(path).to_owned())),
+                (None, Some(intent)) if outside_scope::can_ask(session, intent, &relative) => asked.push(path),
+                _ => self.report.outside.extend(relative),
             }
         }
-        let Some(id) = intent.map(|intent| intent.id).filter(|_| !asked.is_empty()) else { return Vec::new() };
         let relatives: Vec<_> = asked.iter().map(|path| workspace.shown(path).to_owned()).collect();
-        let title = format!("Let a command change {}, outside {id}", list(relatives.iter()));
-        let is_asked = !self.declined.contains(OUTSIDE_TOPIC);
-        let owns = |other: &Intent| other.status.is_open() && relatives.iter().any(|path| other.scope.owns(path));
-        let owners = intents::all(workspace).unwrap_or_default().into_iter().filter(owns);
-        let owners: String = owners.map(|owner| format!("That is in the scope of {}.\n", owner.id)).collect();
-        let question = Question::new(Risk::Outside, OUTSIDE_TOPIC, title, owners + &show(self, &asked));
-        let Ok(answer) = self.ask(question, "", clock) else {
-            self.report.denied.extend(relatives.iter().filter(|_| is_asked).cloned());
-            self.report.outside.extend(relatives);
-            return Vec::new();
-        };
-        if answer.verdict != approvals::Verdict::Once || answer.scope.is_some() {
-            let more = answer.scope.unwrap_or_else(|| relatives.iter().map(|path| Scope::literal(path)).collect());
-            match intents::widen_scope(workspace, &id, &more) {
-                Ok(intent) => self.zones.intent = Some(intent),
-                Err(refusal) => return self.refuse(refusal).unwrap_or_default(),
+        let Some(intent) = self.zones.intent.clone().filter(|_| !asked.is_empty()) else { return Vec::new() };
+        let (is_asked, stop) = (!self.declined.contains(outside_scope::TOPIC), self.stop);
+        let detail = format!("{}\n{}", self.command.line, if is_asked { show(self, &asked) } else { String::new() });
+        let ask = || outside_scope::ask(session, &intent, "a command", &relatives, &detail, stop);
+        match self.hold_for(outside_scope::TOPIC, ask, "", clock) {
+            Ok(None) => {}
+            Ok(Some(widened)) => {
+                self.zones.intent = Some(widened.intent);
+                self.report.notes.insert(widened.note);
             }
-            self.report.notes.insert(format!("The person added {} to the scope.", more.join(", ")));
+            Err(Refused) => {
+                self.report.denied.extend(relatives.iter().filter(|_| is_asked).cloned());
+                self.report.outside.extend(relatives);
+                return Vec::new();
+            }
         }
         let granted: Vec<_> = asked.into_iter().map(Path::to_owned).collect();
         self.zones.granted.extend(granted.clone());

@@ -374,19 +374,21 @@ impl<'a> CommandPolicy<'a> {
 
     /// Holds the program while the person answers. `advice` follows a no.
     fn ask(&mut self, mut question: Question, advice: &str, clock: &Clock) -> Result<Answer, Refused> {
-        if self.declined.contains(&question.topic) {
+        question.detail = format!("{}\n{}", self.command.line, question.detail).trim_end().to_owned();
+        let (session, stop, intent) = (self.command.session, self.stop, self.writing.author.intent.clone());
+        self.hold_for(&question.topic, || approvals::ask_until(session, intent.as_ref(), &question, stop), advice, clock)
+    }
+
+    fn hold_for<T>(&mut self, topic: &str, ask: impl FnOnce() -> Result<T, Refusal>, advice: &str, clock: &Clock) -> Result<T, Refused> {
+        if self.declined.contains(topic) {
             return Err(Refused);
         }
-        question.detail = format!("{}\n{}", self.command.line, question.detail).trim_end().to_owned();
-        let intent = self.command.intent.as_ref().map(|intent| &intent.id);
-        clock.hold(|| approvals::ask_until(self.command.session, intent, &question, self.stop)).or_else(
-            |mut refusal| {
-                self.declined.insert(question.topic);
-                self.whole_agent.last_active = Instant::now();
-                refusal.message = format!("{} {advice}", refusal.message).trim_end().to_owned();
-                self.refuse(refusal)
-            },
-        )
+        clock.hold(ask).or_else(|mut refusal| {
+            self.declined.insert(topic.to_owned());
+            self.whole_agent.last_active = Instant::now();
+            refusal.message = format!("{} {advice}", refusal.message).trim_end().to_owned();
+            self.refuse(refusal)
+        })
     }
 
     fn ask_risky(&mut self, topic: &str, title: String, advice: &str, clock: &Clock) -> Result<(), Refused> {
