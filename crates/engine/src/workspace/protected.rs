@@ -88,7 +88,11 @@ impl Protected {
     /// Whether `path` lies in the folder from which git takes its hooks, or in the one that husky makes for that.
     pub fn is_among_hooks(&self, path: &Path) -> bool {
         let folder = bailiwick_git::git_dir(&self.root).as_deref().and_then(hooks_path);
-        folder.into_iter().chain([".husky/_".into()]).map(|folder| self.root.join(folder)).any(|it| path.starts_with(&it) || it.starts_with(path) && !path.exists())
+        folder
+            .into_iter()
+            .chain([".husky/_".into()])
+            .map(|folder| self.root.join(folder))
+            .any(|it| path.starts_with(&it) || it.starts_with(path) && !path.exists())
     }
 
     /// Whether a link at `path` would decide where protected settings are read from, as one named `.claude` does.

@@ -139,13 +139,6 @@ impl Changes<'_> {
         self.paths(sql, (session, since_ms))
     }
 
-    /// Newest first, and without those whose changes were undone.
-    pub fn paths_of_intent(self, intent: &IntentId) -> Result<Vec<PathBuf>> {
-        let sql = "SELECT path FROM (SELECT path, kind, max(id) AS newest FROM changes WHERE intent = ? GROUP BY path)
-                   WHERE kind <> 'undo' ORDER BY newest DESC LIMIT 1000";
-        self.paths(sql, [intent])
-    }
-
     /// Each path that an intent has changed, with the last such intent and its time.
     pub fn last_intents(self) -> Result<Vec<(PathBuf, IntentId, i64)>> {
         let sql = "SELECT path, intent, max(at) FROM changes WHERE intent IS NOT NULL GROUP BY path";

@@ -376,10 +376,21 @@ impl<'a> CommandPolicy<'a> {
     fn ask(&mut self, mut question: Question, advice: &str, clock: &Clock) -> Result<Answer, Refused> {
         question.detail = format!("{}\n{}", self.command.line, question.detail).trim_end().to_owned();
         let (session, stop, intent) = (self.command.session, self.stop, self.writing.author.intent.clone());
-        self.hold_for(&question.topic, || approvals::ask_until(session, intent.as_ref(), &question, stop), advice, clock)
+        self.hold_for(
+            &question.topic,
+            || approvals::ask_until(session, intent.as_ref(), &question, stop),
+            advice,
+            clock,
+        )
     }
 
-    fn hold_for<T>(&mut self, topic: &str, ask: impl FnOnce() -> Result<T, Refusal>, advice: &str, clock: &Clock) -> Result<T, Refused> {
+    fn hold_for<T>(
+        &mut self,
+        topic: &str,
+        ask: impl FnOnce() -> Result<T, Refusal>,
+        advice: &str,
+        clock: &Clock,
+    ) -> Result<T, Refused> {
         if self.declined.contains(topic) {
             return Err(Refused);
         }
