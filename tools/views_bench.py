@@ -41,12 +41,14 @@ class Checkout:
             place = number // FILES_A_FOLDER
             self.write(f"lib/{place // 40}/{place}/file{number}.txt", f"file {number}\n" * 40)
         for number in range(SOURCES):
-            self.write(f"src/part{number}.c", f"#include <stdio.h>\nint part{number}(void) {{ return puts(\"\"); }}\n")
+            self.write(f"src/part{number}.c", f'#include <stdio.h>\nint part{number}(void) {{ return puts(""); }}\n')
         self.write("src/main.c", "int main(void) { return 0; }\n")
         self.write("Makefile", MAKEFILE)
         self.write(".gitignore", "*.o\napp\n")
         self.write(".orchestration/active_intents.yaml", INTENTS)
-        self.run("sh", "-c", "git init -q -b main && sleep 1 && git add -A && git commit -qm start && git gc -q && sync")
+        self.run(
+            "sh", "-c", "git init -q -b main && sleep 1 && git add -A && git commit -qm start && git gc -q && sync"
+        )
 
     def write(self, path: str, text: str) -> None:
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -55,7 +57,9 @@ class Checkout:
     def run(self, *words: str) -> float:
         """Gives the milliseconds that it took."""
         began = time.perf_counter()
-        subprocess.run(words, cwd=self.root, env=self.env, check=True, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
+        subprocess.run(
+            words, cwd=self.root, env=self.env, check=True, stdout=subprocess.DEVNULL, stdin=subprocess.DEVNULL
+        )
         return (time.perf_counter() - began) * 1000
 
     def guarded(self, view: str | None, *words: str) -> float:
@@ -136,7 +140,10 @@ def main() -> None:
         for files in args.files or [10_000, 100_000]:
             checkout = Checkout(args.binary.resolve(), (args.dir or Path(scratch)) / str(files), files)
             for job, ours, other, theirs in measure(checkout):
-                print(f"| {files:,} | {job} | {ours:.1f} ms | {other} | {theirs:.1f} ms | {ours / theirs:.2f} |", flush=True)
+                print(
+                    f"| {files:,} | {job} | {ours:.1f} ms | {other} | {theirs:.1f} ms | {ours / theirs:.2f} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
