@@ -231,8 +231,10 @@ impl Ledger {
         });
         let mut records = self.record_outcomes(&outcomes.collect::<Vec<_>>())?;
         let began: HashMap<_, _> = pending.iter().map(|file| (file.path(), file.began_ms)).collect();
-        for change in records.iter_mut().filter_map(|record| record.changes.last_mut()) {
-            change.at = began.get(change.path.as_path()).copied().unwrap_or(change.at);
+        for changes in records.iter_mut().map(|record| &mut record.changes) {
+            // An outside edit that was found on the way came before.
+            let began = changes.last().and_then(|change| began.get(change.path.as_path())).copied();
+            changes.iter_mut().for_each(|change| change.at = change.at.min(began.unwrap_or(change.at)));
         }
         self.store.write(|db| {
             records.iter().try_for_each(|record| record.insert(db, &self.root))?;

@@ -177,7 +177,7 @@ fn a_change_that_differs_once_it_is_approved_is_not_made() {
 fn a_yes_to_git_does_not_cover_what_was_committed_or_written_while_it_asked() {
     for (line, meanwhile, shown) in [
         ("git push -q ../remote.git HEAD", "git switch -qc private; git commit -qm secret --allow-empty", "On private"),
-        ("git commit -qam agent", "echo later >> mine", "Uncommitted: mine"),
+        ("git commit -qam agent", "echo later >> mine", "Uncommitted, by you: mine"),
     ] {
         let repo = repo();
         repo.sh("git init -q --bare ../remote.git; echo x >> src/f");

@@ -214,8 +214,11 @@ impl View<'_> {
     /// A Python project's environment may also lie elsewhere.
     pub(crate) fn may_lead_home(&self) -> bool {
         let state = &self.slot.state;
+        let is_borrowed = |(path, held): (&PathBuf, &Held)| {
+            matches!(held, Held::Folder | Held::Ignored(_)) && !self.ledger.is_record(path)
+        };
         !state.outputs.is_empty()
-            || state.held.values().any(|held| matches!(held, Held::Folder | Held::Ignored(_)))
+            || state.held.iter().any(is_borrowed)
             || ["pyproject.toml", "setup.py"].iter().any(|manifest| self.tree().join(manifest).exists())
             || ["VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"].iter().any(|name| std::env::var_os(name).is_some())
     }
