@@ -1,28 +1,41 @@
-//! What the guard costs: `cargo bench --bench guard [-- start|unpacking|growth|build]`.
+//! What the guard costs: `cargo bench --bench guard [-- start|unpacking|growth|build|fence]`.
 //!
 //! Each figure comes from pairs of runs, bare and guarded, taken in alternating order. A guarded run is a whole call of
 //! the engine, from the hooks to the stored result, as an agent's command is.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use bailiwick_engine::external::exec;
 use bailiwick_engine::session::handshake;
-use bailiwick_engine::{Assignment, Dirs, Frontend, Session, guard_warning, open_workspace};
+use bailiwick_engine::{Assignment, Dirs, Frontend, Session, guard_mode, open_workspace};
 
 const UNPACKED_FILES: usize = 10_000;
 const FILES_A_FOLDER: usize = 100;
+/// Set for a copy of this program that runs in another mode.
+const TIMED_FILES: &str = "BENCH_FILES";
 
 fn main() -> Result<()> {
-    ensure!(guard_warning().is_none(), "there is no watch to measure here: see `bailiwick doctor`");
+    if let Ok(files) = std::env::var(TIMED_FILES) {
+        return answer_with_times(files.parse()?);
+    }
+    ensure!(guard_mode() == "enforcing", "there is no watch to measure here: see `bailiwick doctor`");
     println!("{:<34}{:>12}{:>12}{:>8}  {:<32}Aim", "", "Bare", "Guarded", "Ratio", "Added (quartiles)");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let parts = [("start", start as fn() -> _), ("unpacking", unpacking), ("growth", growth), ("build", build)];
+    let parts = [
+        ("start", start as fn() -> _),
+        ("unpacking", unpacking),
+        ("growth", growth),
+        ("build", build),
+        ("fence", fence),
+    ];
     parts
         .iter()
         .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
@@ -91,6 +104,39 @@ fn build() -> Result<()> {
     Ok(())
 }
 
+/// A process has one mode, so each of the two runs in a copy of this program. Here "bare" is the watch.
+fn fence() -> Result<()> {
+    for (name, files) in [("watch and fence, 1,000 files", 1000), ("watch and fence, 100,000 files", 100_000)] {
+        let start = |mode| {
+            let mut copy = Command::new(std::env::current_exe()?);
+            copy.env("BAILIWICK_GUARD", mode).env(TIMED_FILES, files.to_string());
+            copy.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map(RefCell::new)
+        };
+        let time = |copy: &RefCell<std::process::Child>| {
+            let (mut copy, mut seconds) = (copy.borrow_mut(), String::new());
+            copy.stdin.as_mut().map(|input| input.write_all(b"\n")).transpose()?;
+            copy.stdout.as_mut().map(|output| BufReader::new(output).read_line(&mut seconds)).transpose()?;
+            Ok(seconds.trim().parse()?)
+        };
+        let copies = [start("watch")?, start("fence")?];
+        compare(300, || time(&copies[0]), || time(&copies[1]))?.print(name, 1e3, "ms", "3 times");
+        copies.into_iter().try_for_each(|copy| copy.into_inner().wait().map(drop))?;
+    }
+    Ok(())
+}
+
+/// Times a guarded `true` for each line of input, with 100 files in scope.
+fn answer_with_times(files: usize) -> Result<()> {
+    let repo = Repo::new(files)?;
+    repo.bare(&["sh", "-c", "for n in $(seq 99); do echo $n > src/$n; done; git add -A; sleep 0.1"])?;
+    // Files that are newer than their session would be stale.
+    let repo = Repo { session: Repo::session(&repo.root)?, ..repo };
+    for _ in std::io::stdin().lines() {
+        println!("{}", repo.guarded(&["true"])?);
+    }
+    Ok(())
+}
+
 /// Medians, in seconds. `added` is the quartiles of the difference within a pair.
 struct Times {
     bare: f64,
@@ -139,7 +185,7 @@ struct Repo {
 impl Repo {
     fn new(files: usize) -> Result<Self> {
         let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
-        let (root, home) = (folder.path().canonicalize()?.join("repo"), folder.path().canonicalize()?.join("home"));
+        let root = folder.path().canonicalize()?.join("repo");
         for n in 0..files {
             let folder = root.join(format!("files/{}", n / FILES_A_FOLDER));
             fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(n.to_string()), "content\n"))?;
@@ -147,10 +193,15 @@ impl Repo {
         let setup = "mkdir src target; echo a > src/a; echo '*.log' > .gitignore; touch Cargo.toml package.json
                      git init -q; git add -A; : > target/out";
         ensure!(Command::new("sh").args(["-ec", setup]).current_dir(&root).status()?.success(), "{setup} failed");
+        Ok(Self { session: Self::session(&root)?, root, _folder: folder })
+    }
+
+    fn session(root: &Path) -> Result<Arc<Session>> {
+        let home = root.with_file_name("home");
         let front = Frontend { answering: Default::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) };
-        let session = Session::open(&open_workspace(&root, Dirs { state: home.clone(), config: home })?, None, front)?;
+        let session = Session::open(&open_workspace(root, Dirs { state: home.clone(), config: home })?, None, front)?;
         handshake::assign(&session, Assignment::Scope { name: "bench", scope: &["src/**".into()], checks: &[] })?;
-        Ok(Self { root, session, _folder: folder })
+        Ok(session)
     }
 
     fn write(&self, path: &str, content: &str) -> Result<()> {

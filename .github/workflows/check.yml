@@ -26,6 +26,7 @@ jobs:
       - run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           rustup component add clippy rustfmt
+          rustup target add aarch64-apple-darwin
           apt-get update -qq
           apt-get install -qq --no-install-recommends python3-venv
       - uses: actions/setup-node@v5
@@ -33,6 +34,22 @@ jobs:
           node-version: 22
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
+
+  # The only place where Seatbelt really runs. CI is unset, so that tests for Linux alone are skipped.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: |
+          rustup toolchain install 1.95 --profile minimal
+          rustup default 1.95
+          brew install bash coreutils gnu-sed gnu-tar
+          for name in coreutils gnu-sed gnu-tar; do echo "$(brew --prefix "$name")/libexec/gnubin" >> "$GITHUB_PATH"; done
+      - uses: Swatinem/rust-cache@v2
+      - run: env -u CI cargo test --workspace --locked --no-fail-fast fenced
 
   dependencies:
     runs-on: ubuntu-24.04

@@ -9,13 +9,16 @@ use crate::output;
 
 pub fn run(as_json: bool) -> anyhow::Result<Exit> {
     let findings = Finding::gather()?;
-    let is_watching = findings.iter().any(|finding| finding.part == "watch" && finding.in_force);
-    let mode = if is_watching { "watch" } else { "scan" };
+    let holds = |part| findings.iter().any(|finding| finding.part == part && finding.in_force);
+    let (mode, meaning) = match (holds("watch"), holds("scope")) {
+        (true, _) => ("watch", "scopes hold for every program"),
+        (_, true) => ("fence", "the kernel refuses writes outside the scope"),
+        _ => ("scan", "scopes are NOT enforced for commands"),
+    };
     if as_json {
         output::print_json(&json!({"guard": mode, "findings": findings}));
         return Ok(Exit::DONE);
     }
-    let meaning = if is_watching { "scopes hold for every program" } else { "scopes are NOT enforced for commands" };
     let mut report = format!("Guard: {mode} ({meaning})\n");
     for Finding { part, in_force, evidence } in &findings {
         report += &format!("  {part:<7}{:<5}{}\n", if *in_force { "on" } else { "off" }, text::printable(evidence));

@@ -22,7 +22,7 @@ use tempfile::TempDir;
 use crate::stand_in::{self, REFUSED};
 use crate::{Call, Change, Clock, Dialogue, End, Fence, Guard, Mode, Peer, Policy, Program, Spec, Verdict};
 
-const SOCKET_VARIABLE: &str = "BAILIWICK_ERRANDS";
+pub(crate) const SOCKET_VARIABLE: &str = "BAILIWICK_ERRANDS";
 /// A reply is this and a status, or nothing for [`Place::Inside`].
 const ENDED: u8 = b'e';
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -37,13 +37,16 @@ pub enum Place {
 
 pub struct Errand {
     pub spec: Spec,
-    /// With none, it can do whatever the person can.
-    pub limits: Option<Limits>,
+    pub limits: Limits,
 }
 
-pub struct Limits {
-    pub fence: Fence,
-    pub may_reach: Box<dyn Fn(&Peer) -> bool + Send>,
+pub enum Limits {
+    /// It can do whatever the person can.
+    None,
+    /// A guard of its own, with the peers that it may reach.
+    Guarded(Fence, Box<dyn Fn(&Peer) -> bool + Send>),
+    /// Only another fence. By its variables it stays with the command's proxy and stand-ins.
+    Fenced(Fence),
 }
 
 /// The stand-in's end. Gives the status to exit with, or `None` if it is to run the program itself. The policy sees
@@ -152,10 +155,11 @@ impl Errand {
         let errors = fs::File::from(errors);
         let mut tell = |bytes: &[u8]| drop((&errors).write_all(bytes));
         let finished = match &self.limits {
-            None => crate::run(&self.spec, &mut tell, stop),
-            Some(limits) => {
-                let policy = &mut Limited { limits, errors: &errors };
-                Guard { mode: Mode::detect(), fence: &limits.fence, policy }.run(&self.spec, &mut tell, stop)
+            Limits::None => crate::run(&self.spec, &mut tell, stop),
+            Limits::Fenced(fence) => crate::run_fenced(&self.spec, fence, &mut tell, stop),
+            Limits::Guarded(fence, may_reach) => {
+                let policy = &mut Limited { fence, may_reach, errors: &errors };
+                Guard { mode: Mode::detect(), fence, policy }.run(&self.spec, &mut tell, stop)
             }
         };
         match finished.map(|finished| finished.end) {
@@ -171,19 +175,20 @@ impl Errand {
 }
 
 struct Limited<'a> {
-    limits: &'a Limits,
+    fence: &'a Fence,
+    may_reach: &'a dyn Fn(&Peer) -> bool,
     errors: &'a fs::File,
 }
 
 impl Policy for Limited<'_> {
     fn change(&mut self, change: &Change, _: &Call) -> Verdict {
-        let Some(path) = change.paths().find(|path| !self.limits.fence.allows(path)) else { return Verdict::Allow };
+        let Some(path) = change.paths().find(|path| !self.fence.allows(path)) else { return Verdict::Allow };
         let _ = writeln!(self.errors, "bailiwick: {path:?} was not written. Let this write in a temporary folder.");
         Verdict::Refuse
     }
 
     fn connect(&mut self, peer: &Peer, _: &Clock) -> bool {
-        (self.limits.may_reach)(peer)
+        (self.may_reach)(peer)
     }
 
     fn landed(&mut self, _: &Path) {}

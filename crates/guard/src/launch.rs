@@ -36,6 +36,10 @@ pub enum Start {
     Allow,
     /// Allow. A stand-in then calls [`Policy::ended`](crate::Policy::ended); the watch shows each change instead.
     Follow,
+    /// Only for a stand-in. It has the program run as an [errand](crate::Policy::errand), and then tells that it has ended.
+    Outside,
+    /// Only for a stand-in. It runs git, and asks once more if the fence has kept that from its first write.
+    Try,
     /// The program never runs.
     Refuse,
 }

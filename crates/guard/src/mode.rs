@@ -10,18 +10,38 @@ pub struct Mode {
     pub watch: Result<(), String>,
     /// What confines writes to the [`Fence`](crate::Fence), or why nothing does.
     pub fence: Result<String, String>,
+    wants_scan: bool,
+}
+
+/// What keeps a command to its scope.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Watch,
+    /// The kernel, by [`Rules`](crate::Rules) that are made before the command starts.
+    Fence,
+    /// Nothing does.
+    Scan,
 }
 
 impl Mode {
-    /// Probes once a process. `BAILIWICK_GUARD=scan` turns the watch off.
+    /// Probes once a process. `BAILIWICK_GUARD` can name a lesser method than the best.
     pub fn detect() -> &'static Self {
         static MODE: OnceLock<Mode> = OnceLock::new();
-        MODE.get_or_init(|| Self {
-            watch: match std::env::var_os("BAILIWICK_GUARD") {
-                Some(value) if value == "scan" => Err("BAILIWICK_GUARD=scan is set".into()),
+        MODE.get_or_init(|| {
+            let wanted = std::env::var("BAILIWICK_GUARD").unwrap_or_default().trim().to_ascii_lowercase();
+            let watch = match wanted.as_str() {
+                "fence" | "scan" => Err(format!("BAILIWICK_GUARD={wanted} is set")),
                 _ => watch::probe(),
-            },
-            fence: fence::probe(),
+            };
+            Self { watch, fence: fence::probe(), wants_scan: wanted == "scan" }
         })
+    }
+
+    pub fn method(&self) -> Method {
+        match self {
+            Self { watch: Ok(()), .. } => Method::Watch,
+            Self { fence: Ok(_), wants_scan: false, .. } => Method::Fence,
+            Self { .. } => Method::Scan,
+        }
     }
 }

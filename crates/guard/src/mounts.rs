@@ -1,4 +1,4 @@
-//! Showing a program one folder at the path of another, in a mount namespace of its own.
+//! Showing a program one folder at the path of another, or a path as read-only, in a mount namespace of its own.
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
@@ -32,7 +32,7 @@ pub fn can_mount() -> bool {
 
 /// For a program that runs outside the guard. It starts in `folder`, as the mounts show that.
 pub fn mount_for(command: &mut Command, mounts: &[Mount], folder: &Path) -> io::Result<()> {
-    let (namespace, folder) = (Namespace::new(mounts)?, c_path(folder)?);
+    let (namespace, folder) = (Namespace::new(mounts, &[])?, c_path(folder)?);
     // SAFETY: both calls are async-signal-safe, and allocate nothing.
     unsafe { command.pre_exec(move || Ok(namespace.enter().and_then(|()| rustix::process::chdir(&*folder))?)) };
     Ok(())
@@ -53,15 +53,17 @@ pub(crate) fn behind<'a>(mounts: &[Mount], path: &'a Path) -> Cow<'a, Path> {
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) struct Namespace {
     mounts: Vec<[CString; 2]>,
+    remounts: Vec<(CString, bool)>,
     /// What makes a new user namespace keep this process's user and group.
     identity: [(&'static CStr, String); 3],
 }
 
 impl Namespace {
-    pub(crate) fn new(mounts: &[Mount]) -> io::Result<Self> {
+    pub(crate) fn new(mounts: &[Mount], remounts: &[(PathBuf, bool)]) -> io::Result<Self> {
         let (user, group) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
         Ok(Self {
             mounts: mounts.iter().map(|it| Ok([c_path(&it.from)?, c_path(&it.to)?])).collect::<io::Result<_>>()?,
+            remounts: remounts.iter().map(|(path, how)| Ok((c_path(path)?, *how))).collect::<io::Result<_>>()?,
             identity: [
                 (c"/proc/self/setgroups", "deny".into()),
                 (c"/proc/self/uid_map", format!("{user} {user} 1")),
@@ -77,7 +79,7 @@ impl Namespace {
         use rustix::mount::{MountPropagationFlags as Propagation, mount_bind_recursive, mount_change};
         use rustix::thread::{UnshareFlags, unshare_unsafe};
 
-        if self.mounts.is_empty() {
+        if self.mounts.is_empty() && self.remounts.is_empty() {
             return Ok(());
         }
         // SAFETY: the table of descriptors is not among what is unshared.
@@ -90,12 +92,33 @@ impl Namespace {
             }
         }
         mount_change(c"/", Propagation::DOWNSTREAM | Propagation::REC)?;
-        self.mounts.iter().try_for_each(|[from, to]| mount_bind_recursive(from.as_c_str(), to.as_c_str()))
+        self.mounts.iter().try_for_each(|[from, to]| mount_bind_recursive(from.as_c_str(), to.as_c_str()))?;
+        self.remounts.iter().try_for_each(|(path, is_read_only)| match remount(path, *is_read_only) {
+            // Someone has removed it meanwhile.
+            Err(Errno::NOENT | Errno::NOTDIR) => Ok(()),
+            // It was read-only before this namespace was made.
+            Err(Errno::PERM) if !is_read_only => Ok(()),
+            done => done,
+        })
     }
 
     #[cfg(not(target_os = "linux"))]
     pub(crate) fn enter(&self) -> Result<(), Errno> {
         if self.mounts.is_empty() { Ok(()) } else { Err(Errno::NOSYS) }
+    }
+}
+
+/// Unlike `mount`, `mount_setattr` leaves the other flags alone, which a user namespace may not change.
+#[cfg(target_os = "linux")]
+fn remount(path: &CStr, is_read_only: bool) -> Result<(), Errno> {
+    rustix::mount::mount_bind_recursive(path, path)?;
+    let (attr_set, attr_clr) = if is_read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
+    let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
+    let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
+    // SAFETY: the call only reads the string and the structure.
+    match unsafe { libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), libc::AT_RECURSIVE, &raw const change, size) } {
+        0 => Ok(()),
+        _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL)),
     }
 }
 

@@ -197,10 +197,15 @@ pub struct Call<'a> {
     /// Set if the call gives a descriptor to write through.
     pub opening: Option<Opening>,
     pub(crate) is_exchange: bool,
-    pub(crate) starts: &'a crate::program::Starts,
+    pub(crate) starts: Option<&'a crate::program::Starts>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// For judging, before a program starts, the changes that it is known to make.
+    pub fn ahead(program: Program, clock: &'a Clock) -> Self {
+        Self { program, clock, opening: None, is_exchange: false, starts: None }
+    }
+
     /// Whether it opens a file only to add to its end.
     pub fn only_appends(&self) -> bool {
         self.opening.is_some_and(|how| how.appends && !how.empties)
@@ -213,7 +218,7 @@ impl Call<'_> {
 
     /// The working folder that the program was started in, which its relative arguments refer to.
     pub fn starting_folder(&self) -> Option<PathBuf> {
-        self.starts.folder_of(self.program)
+        self.starts?.folder_of(self.program)
     }
 }
 

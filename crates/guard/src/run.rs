@@ -1,6 +1,6 @@
 //! The loop that attends one command until its whole tree is gone.
 
-use std::io::{self, PipeReader};
+use std::io::{self, PipeReader, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -28,11 +28,16 @@ pub fn run(spec: &Spec, output: &mut dyn FnMut(&[u8]), stop: &dyn Fn() -> bool) 
     Running::start(spec, Confinement::default())?.attend(output, stop)
 }
 
-/// Runs a command inside the fence and nothing else, which shows what the fence alone does.
-pub fn run_fenced(spec: &Spec, fence: &Fence) -> io::Result<Finished> {
+/// Like [`run`], inside the fence and nothing else.
+pub fn run_fenced(
+    spec: &Spec,
+    fence: &Fence,
+    output: &mut dyn FnMut(&[u8]),
+    stop: &dyn Fn() -> bool,
+) -> io::Result<Finished> {
     let mut spec = spec.clone();
     let rules = if Mode::detect().fence.is_ok() { fence::prepare(fence, None, &mut spec)? } else { None };
-    Running::start(&spec, Confinement::new(rules, false, false))?.attend(&mut |_| {}, &|| false)
+    Running::start(&spec, Confinement::new(rules, false, false))?.attend(output, stop)
 }
 
 /// The limits on one command.
@@ -60,7 +65,8 @@ impl Guard<'_> {
             &spec,
             Confinement::new(rules, watched, !unreadable.is_empty() || self.policy.follows_reads()),
         )?;
-        Running { proxy, stand_ins, errands, policy: Some(self.policy), unreadable, spares, ..running }
+        let ignores_case = self.fence.ignores_case;
+        Running { proxy, stand_ins, errands, policy: Some(self.policy), unreadable, spares, ignores_case, ..running }
             .attend(output, stop)
     }
 }
@@ -77,6 +83,7 @@ struct Running<'a> {
     errands: Option<Errands>,
     unreadable: Vec<PathBuf>,
     spares: Spares,
+    ignores_case: bool,
     clock: Clock,
     end: Option<End>,
 }
@@ -101,6 +108,7 @@ impl<'a> Running<'a> {
             errands: None,
             unreadable: Vec::new(),
             spares: Spares::default(),
+            ignores_case: false,
             clock: Clock::start(),
             end: None,
         })
@@ -181,8 +189,8 @@ impl<'a> Running<'a> {
             Some(Message::Listener(listener)) => {
                 let spares = std::mem::take(&mut self.spares);
                 let own_sockets = self.errands.iter().map(Errands::socket).collect();
-                self.watcher =
-                    Some(Watcher::new(listener, self.unreadable.clone(), own_sockets, spares, &self.spec.mounts)?)
+                let (unreadable, mounts) = (self.unreadable.clone(), &self.spec.mounts);
+                self.watcher = Some(Watcher::new(listener, unreadable, own_sockets, spares, mounts, self.ignores_case)?)
             }
             Some(Message::Failed { errno }) => {
                 let error = io::Error::from_raw_os_error(errno);
@@ -214,7 +222,13 @@ impl<'a> Running<'a> {
         match self.pipe.as_ref().map(|pipe| rustix::io::read(pipe, &mut self.buffer[..])) {
             None | Some(Err(Errno::AGAIN | Errno::INTR)) => {}
             Some(Ok(0) | Err(_)) => self.pipe = None,
-            Some(Ok(length)) => output(&self.buffer[..length]),
+            Some(Ok(length)) => {
+                output(&self.buffer[..length]);
+                // The command must learn that its reader has gone.
+                if self.spec.streams == Streams::Relayed && io::stderr().write_all(&self.buffer[..length]).is_err() {
+                    self.pipe = None;
+                }
+            }
         }
     }
 }

@@ -19,6 +19,8 @@ pub struct Spec {
     pub env: Vec<(OsString, Option<OsString>)>,
     /// Made in order, for this command alone.
     pub mounts: Vec<Mount>,
+    /// Paths that then become read-only for it, or writable again.
+    pub remounts: Vec<(PathBuf, bool)>,
     pub timeout: Option<Duration>,
     pub streams: Streams,
     /// Standard input and output for a captured command, of which only standard error is then captured.
@@ -53,6 +55,7 @@ impl Spec {
             cwd: cwd.into(),
             env: Vec::new(),
             mounts: Vec::new(),
+            remounts: Vec::new(),
             timeout: None,
             streams: Streams::Captured,
             dialogue: None,
@@ -83,6 +86,8 @@ pub enum Streams {
     CapturedWithInput,
     /// This process's streams, terminal and process group.
     Inherited,
+    /// The same, but standard error is captured on its way. So is standard output if both lead to one place.
+    Relayed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

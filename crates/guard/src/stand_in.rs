@@ -10,14 +10,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
+use std::process::{self, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use rustix::fs::Access;
 use tempfile::TempDir;
 
-use crate::{Clock, Launch, Policy, ProcessId, Program, Spec, Start};
+use crate::{Clock, Fence, Launch, Policy, ProcessId, Program, Spec, Start};
 
 /// How the name of each folder of stand-ins begins.
 const PREFIX: &str = "bailiwick-stand-ins-";
@@ -150,18 +150,49 @@ fn stand_in(name: &str, called: &Path) -> io::Result<i32> {
     };
     let tidy = || [&file, &reply].map(fs::remove_file);
     command.env(FOLDER_VARIABLE, &folder).env(LINEAGE_VARIABLE, &lineage);
-    match ask(STARTS)? {
-        answer if answer == Start::Allow as u8 => {
+    let mut answer = ask(STARTS)?;
+    if answer == Start::Try as u8 {
+        if let Some(status) = try_inside(&mut command)? {
             let _ = tidy();
-            Err(command.exec())
+            return Ok(status);
         }
-        answer if answer == Start::Follow as u8 => {
-            let status = command.status();
-            let _ = (ask(ENDED), tidy());
-            status.map(|status| status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
-        }
-        _ => Err(io::Error::new(io::ErrorKind::PermissionDenied, "refused by bailiwick, and not started")),
+        answer = ask(STARTS)?;
     }
+    if answer == Start::Allow as u8 {
+        let _ = tidy();
+        return Err(command.exec());
+    } else if answer == Start::Refuse as u8 {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "refused by bailiwick, and not started"));
+    }
+    for (name, value) in command.get_envs().filter_map(|(name, value)| Some((name, value?))) {
+        // SAFETY: a stand-in has one thread. An errand gets the variables that it has when it asks.
+        unsafe { env::set_var(name, value) };
+    }
+    let outside = (answer == Start::Outside as u8).then(|| crate::ask_for_errand(name, name)).flatten();
+    let status = outside.map_or_else(|| command.status().map(shell_status), Ok);
+    let _ = (ask(ENDED), tidy());
+    status
+}
+
+/// `None` if git could not write in its folder, which is the first thing that it does before any change.
+fn try_inside(git: &mut Command) -> io::Result<Option<i32>> {
+    const HELD_BYTES: u64 = 4096;
+    let (mut running, mut held) = (git.stderr(Stdio::piped()).spawn()?, Vec::new());
+    git.stderr(Stdio::inherit());
+    let mut errors = running.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    (&mut errors).take(HELD_BYTES).read_to_end(&mut held)?;
+    let has = |words: &str| held.windows(words.len()).any(|found| found == words.as_bytes());
+    let is_refused = has(".lock'") && !has("File exists")
+        || has(".git/") && Fence::REFUSALS.iter().chain(&["insufficient permission"]).any(|it| has(it));
+    if is_refused && held.len() < HELD_BYTES as usize && !running.wait()?.success() {
+        return Ok(None);
+    }
+    io::copy(&mut held.as_slice().chain(errors), &mut io::stderr())?;
+    running.wait().map(shell_status).map(Some)
+}
+
+fn shell_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }
 
 /// Test runners pass `PATH` on, and drop the variables that they do not know. The guard is then the nearest process
@@ -201,8 +232,9 @@ fn find_real(name: &str, folders: impl Iterator<Item = impl AsRef<Path>>) -> Opt
     files.find(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file())
 }
 
-pub fn is_on_path(name: &str) -> bool {
-    find_real(name, env::split_paths(&env::var_os("PATH").unwrap_or_default())).is_some()
+/// As the person's own `PATH` leads to it.
+pub fn real_program(name: &str) -> Option<PathBuf> {
+    find_real(name, env::split_paths(&env::var_os("PATH").unwrap_or_default()))
 }
 
 /// Open at both ends, so that neither side waits to open it or sees it end.

@@ -28,6 +28,13 @@ impl IntentFile {
         Ok(Self { source, intents })
     }
 
+    /// For a file system that takes `SRC` for `src`.
+    pub fn parse_ignoring_case(bytes: &[u8]) -> Result<Self, Problem> {
+        let mut file = Self::parse(bytes)?;
+        file.intents.iter_mut().for_each(|intent| intent.scope = intent.scope.ignoring_case());
+        Ok(file)
+    }
+
     pub fn intents(&self) -> &[Intent] {
         &self.intents
     }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, path::Path, sync::OnceLock};
 
+use bailiwick_paths::{fold, fold_path};
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -34,12 +35,22 @@ pub struct IntentIgnore {
     /// By intent id in lower case, as is `frozen`.
     for_one: BTreeMap<String, Paths>,
     frozen: BTreeMap<String, Rule>,
+    ignores_case: bool,
 }
 
 impl IntentIgnore {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+        Self::read(bytes, false)
+    }
+
+    /// For a file system that takes `SRC` for `src`.
+    pub fn parse_ignoring_case(bytes: &[u8]) -> Result<Self, Problem> {
+        Self::read(bytes, true)
+    }
+
+    fn read(bytes: &[u8], ignores_case: bool) -> Result<Self, Problem> {
         let source = Source::decode(bytes)?;
-        let mut parsed = Self::default();
+        let mut parsed = Self { ignores_case, ..Self::default() };
         let lines = source.lines().map(|(line, text)| (line, without_comment(text)));
         for (count, (line, text)) in lines.filter(|(_, text)| !text.is_empty()).enumerate() {
             if count >= MAX_RULES || text.len() > MAX_RULE_BYTES {
@@ -67,6 +78,7 @@ impl IntentIgnore {
             }
             _ => (rule.text.as_str(), false),
         };
+        let subject = &if self.ignores_case { fold(subject) } else { subject.to_owned() };
         let is_id = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
         match subject.split_once(':').map(|(before, after)| (before.trim().to_lowercase(), after.trim_start())) {
             Some((word, id)) if word == "intent" => {
@@ -88,7 +100,7 @@ impl IntentIgnore {
 
     /// The rule that keeps this intent from changing a workspace-relative path. See also [`IntentIgnore::freezes`].
     pub fn denies(&self, path: &Path, is_dir: bool, intent_id: &str) -> Option<Rule> {
-        let path = tidy(path)?;
+        let path = tidy(path).map(|path| if self.ignores_case { fold_path(&path).into() } else { path })?;
         self.for_all.denies(&path, is_dir).or_else(|| {
             let own = if self.for_one.is_empty() { None } else { self.for_one.get(&intent_id.to_lowercase()) };
             own?.denies(&path, is_dir)

@@ -1,7 +1,8 @@
 //! One entry of a scope. Plain paths are compared as bytes; a glob is compiled when a path first gets near it.
 
-use std::{path::Path, sync::OnceLock};
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, sync::OnceLock};
 
+use bailiwick_paths::PathSet;
 use globset::{Glob, GlobBuilder, GlobSet};
 
 const MAX_BYTES: usize = 4096;
@@ -74,17 +75,30 @@ impl Pattern {
         }
     }
 
+    /// All that it covers.
+    pub fn paths(&self) -> PathSet {
+        let base = PathSet::Tree(self.base_path().to_owned());
+        match &self.reach {
+            Reach::Tree => base,
+            Reach::Contents if self.base.is_empty() => PathSet::Matching("[^/]+".into()),
+            Reach::Contents => PathSet::Matching(format!("{}/[^/]+", PathSet::quote(&self.base))),
+            Reach::Globs { as_written, globs, .. } => {
+                let readings = globs.iter().map(|glob| PathSet::Matching(glob.regex().to_owned()));
+                PathSet::All(vec![base, PathSet::Any(readings.chain([PathSet::Tree(as_written.into())]).collect())])
+            }
+        }
+    }
+
+    pub fn base_path(&self) -> &Path {
+        OsStr::from_bytes(&self.base).as_ref()
+    }
+
     /// Its segments with `/` between them, as a glob unless they are plain names.
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         match &self.reach {
             Reach::Globs { as_written, .. } => as_written.into(),
             Reach::Tree | Reach::Contents => escape(&self.base).into(),
         }
-    }
-
-    /// The part of `path` that is this pattern's base, given that the pattern covers `path`.
-    pub fn base_of<'p>(&self, path: &'p Path) -> Option<&'p Path> {
-        path.ancestors().find(|above| above.as_os_str().len() == self.base.len())
     }
 }
 

@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use bailiwick_paths::{PathSet, fold, fold_path, normal_forms};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,6 +24,8 @@ const MAX_PATTERNS: usize = 10_000;
 pub struct Scope {
     written: Arc<[String]>,
     patterns: Arc<[Pattern]>,
+    /// Where the file system ignores case, paths are folded and matched with these.
+    folded: Option<Arc<[Pattern]>>,
     /// It owns nothing that one of these does not.
     bounds: Arc<[Scope]>,
 }
@@ -48,12 +51,49 @@ impl Scope {
             parsed.map_err(|fault| ScopeError { index, pattern: pattern.clone(), fault })
         });
         let patterns = parsed.collect::<Result<_, _>>()?;
-        Ok(Self { patterns, written: entries.map(|(_, pattern)| pattern.clone()).collect(), bounds: Arc::default() })
+        Ok(Self { patterns, written: entries.map(|(_, pattern)| pattern.clone()).collect(), ..Self::default() })
+    }
+
+    /// For a file system that takes `SRC` for `src`.
+    pub fn ignoring_case(&self) -> Self {
+        // Folding can turn a range such as `[Z-a]` round.
+        let parse = |written: &String| Pattern::parse(&fold(written)).or_else(|_| Pattern::parse(written)).ok();
+        Self { folded: self.written.iter().map(parse).collect(), ..self.clone() }
+    }
+
+    /// The files and folders outside of which its entries match nothing.
+    pub fn bases(&self) -> impl Iterator<Item = &Path> {
+        self.inclusions().map(|(_, pattern)| pattern.base_path())
+    }
+
+    /// What its entries match. Lockfiles and generated files that only follow an owned file are not in it.
+    pub fn paths(&self) -> PathSet {
+        let spellings = |index: usize| match &self.folded {
+            None => self.patterns[index].paths(),
+            Some(_) => {
+                let forms = normal_forms(&self.written[index]).into_iter().flat_map(|form| Pattern::parse(&form));
+                PathSet::AnyCase(PathSet::Any(forms.map(|form| form.paths()).collect()).into())
+            }
+        };
+        let patterns = self.folded.as_ref().unwrap_or(&self.patterns);
+        let each = |first: usize, fits: &dyn Fn(&Pattern) -> bool| -> Vec<usize> {
+            (first..patterns.len()).filter(|&index| fits(&patterns[index])).collect()
+        };
+        let any = |indices: Vec<usize>| PathSet::Any(indices.into_iter().map(spellings).collect());
+        let excluded = each(0, &|pattern| pattern.excludes)
+            .into_iter()
+            .map(|index| spellings(index).without(any(each(index + 1, &|later| gives_back(later, &patterns[index])))));
+        let own = any(each(0, &|pattern| !pattern.excludes)).without(PathSet::Any(excluded.collect()));
+        PathSet::All([own].into_iter().chain(self.bounds.iter().map(Self::paths)).collect())
     }
 
     /// The part of this scope that lies in each of `bounds` too. Its entries stay as they were written.
     pub fn within(&self, bounds: &[Self]) -> Self {
         Self { bounds: [&self.bounds, bounds].concat().into(), ..self.clone() }
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        !self.bounds.is_empty()
     }
 
     /// The first of its bounds that leaves out a workspace-relative path.
@@ -118,18 +158,21 @@ impl Scope {
     }
 
     fn matches(&self, path: &Path) -> bool {
-        self.patterns.iter().any(|pattern| !pattern.excludes && pattern.covers(path)) && !self.excluded(path)
+        let (patterns, folded) = self.comparable(path);
+        patterns.iter().any(|pattern| !pattern.excludes && pattern.covers(&folded)) && !self.excluded(path)
     }
 
-    /// An exclusion wins wherever it stands, unless a later entry names something inside it. That exception lets a
-    /// granted request for an excluded file take effect.
+    /// An exclusion wins wherever it stands, unless a later entry [gives the path back](gives_back).
     fn excluded(&self, path: &Path) -> bool {
-        self.patterns.iter().enumerate().any(|(index, exclusion)| {
-            let gives_back = |later: &Pattern| {
-                !later.excludes && later.covers(path) && later.base_of(path).is_some_and(|base| exclusion.covers(base))
-            };
-            exclusion.excludes && exclusion.covers(path) && !self.patterns[index + 1..].iter().any(gives_back)
+        let (patterns, path) = self.comparable(path);
+        patterns.iter().enumerate().any(|(index, exclusion)| {
+            let takes = |later: &Pattern| later.covers(&path) && gives_back(later, exclusion);
+            exclusion.excludes && exclusion.covers(&path) && !patterns[index + 1..].iter().any(takes)
         })
+    }
+
+    fn comparable<'a>(&self, path: &'a Path) -> (&[Pattern], Cow<'a, Path>) {
+        self.folded.as_ref().map_or((&self.patterns, path.into()), |folded| (folded, fold_path(path).into()))
     }
 
     fn owns_source_of(&self, path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
@@ -159,6 +202,11 @@ impl Scope {
                 || ecosystem.shared && self.patterns.iter().any(|pattern| owns_member(pattern, manifest))
         })
     }
+}
+
+/// Whether `later` names something inside `exclusion`. That lets a granted request for an excluded file take effect.
+fn gives_back(later: &Pattern, exclusion: &Pattern) -> bool {
+    !later.excludes && exclusion.covers(later.base_path())
 }
 
 impl From<Scope> for Vec<String> {

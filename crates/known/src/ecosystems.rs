@@ -3,6 +3,8 @@
 type Names = &'static [&'static str];
 
 pub struct Ecosystem {
+    /// Programs that write output in a project without being told where.
+    pub tools: Names,
     pub lockfiles: &'static [Lockfile],
     /// Folders of build output. One counts where git ignores it, or beside a file whose name ends in a `project_files`.
     pub build_folders: Names,
@@ -42,6 +44,7 @@ pub struct Cache {
 }
 
 const NONE: Ecosystem = Ecosystem {
+    tools: &[],
     lockfiles: &[],
     build_folders: &[],
     project_files: &[],
@@ -58,6 +61,7 @@ const NONE: Ecosystem = Ecosystem {
 pub const ALL: &[Ecosystem] = &[
     // Rust
     Ecosystem {
+        tools: &["cargo"],
         lockfiles: &[shared(&["Cargo.lock"], &["Cargo.toml"])],
         build_folders: &["target"],
         project_files: &["Cargo.toml"],
@@ -79,6 +83,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // JavaScript
     Ecosystem {
+        tools: &["npm", "npx", "pnpm", "yarn", "bun", "bunx", "deno"],
         lockfiles: &[
             shared(&["package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml"], &["package.json"]),
             shared(&["bun.lock", "bun.lockb"], &["package.json"]),
@@ -102,6 +107,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Python
     Ecosystem {
+        tools: &["uv", "uvx", "pip", "poetry", "pdm", "hatch", "tox", "nox", "pytest", "coverage", "mypy", "ruff"],
         lockfiles: &[
             shared(&["uv.lock"], &["pyproject.toml"]),
             beside(&["poetry.lock", "pdm.lock", "pylock.toml"], &["pyproject.toml"]),
@@ -129,6 +135,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Go
     Ecosystem {
+        tools: &["go"],
         lockfiles: &[shared(&["go.work.sum"], &["go.work", "go.mod"]), beside(&["go.sum"], &["go.mod"])],
         caches: &[made_for("go", "go/pkg"), cache(".config/go/telemetry")],
         cache_variables: &["GOCACHE", "GOMODCACHE"],
@@ -137,6 +144,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Maven, sbt and Clojure
     Ecosystem {
+        tools: &["mvn", "mvnw", "sbt", "lein"],
         build_folders: &["target"],
         project_files: &["pom.xml", ".sbt", "project.clj", "deps.edn"],
         caches: &[made_for("mvn", ".m2/repository"), cache(".m2/wrapper"), cache(".ivy2")],
@@ -145,6 +153,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Gradle
     Ecosystem {
+        tools: &["gradle", "gradlew"],
         lockfiles: &[beside(&["gradle.lockfile"], &["build.gradle", "build.gradle.kts"])],
         build_folders: &[".gradle"],
         project_files: &[".gradle", ".gradle.kts"],
@@ -158,6 +167,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // .NET
     Ecosystem {
+        tools: &["dotnet"],
         caches: &[made_for("dotnet", ".nuget/packages")],
         registries: &["api.nuget.org"],
         no_daemon: &[("MSBUILDDISABLENODEREUSE", "1"), ("UseSharedCompilation", "false")],
@@ -165,12 +175,14 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Ruby
     Ecosystem {
+        tools: &["bundle", "rake"],
         lockfiles: &[beside(&["Gemfile.lock"], &["Gemfile"])],
         registries: &["rubygems.org", "index.rubygems.org"],
         ..NONE
     },
     // PHP
     Ecosystem {
+        tools: &["composer"],
         lockfiles: &[beside(&["composer.lock"], &["composer.json"])],
         package_folders: &["vendor"],
         registries: &["repo.packagist.org"],
@@ -178,6 +190,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Elixir
     Ecosystem {
+        tools: &["mix"],
         lockfiles: &[shared(&["mix.lock"], &["mix.exs"])],
         caches: &[cache(".hex")],
         package_folders: &["deps"],
@@ -186,6 +199,7 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Dart
     Ecosystem {
+        tools: &["dart", "flutter"],
         lockfiles: &[shared(&["pubspec.lock"], &["pubspec.yaml"])],
         caches: &[cache(".pub-cache")],
         registries: &["pub.dev"],
@@ -193,20 +207,27 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Swift
     Ecosystem {
+        tools: &["swift", "pod", "xcodebuild"],
         lockfiles: &[beside(&["Package.resolved"], &["Package.swift"]), beside(&["Podfile.lock"], &["Podfile"])],
         package_folders: &["Pods"],
         ..NONE
     },
     // C and C++
-    Ecosystem { caches: &[cache(".ccache")], cache_variables: &["CCACHE_DIR"], ..NONE },
+    Ecosystem {
+        tools: &["cmake", "meson", "ninja"],
+        caches: &[cache(".ccache")],
+        cache_variables: &["CCACHE_DIR"],
+        ..NONE
+    },
     // Zig
-    Ecosystem { build_folders: &[".zig-cache"], project_files: &[".zig"], ..NONE },
+    Ecosystem { tools: &["zig"], build_folders: &[".zig-cache"], project_files: &[".zig"], ..NONE },
     // Nix
-    Ecosystem { lockfiles: &[beside(&["flake.lock"], &["flake.nix"])], ..NONE },
+    Ecosystem { tools: &["nix"], lockfiles: &[beside(&["flake.lock"], &["flake.nix"])], ..NONE },
     // dbt
-    Ecosystem { build_folders: &["target"], project_files: &["dbt_project.yml"], ..NONE },
+    Ecosystem { tools: &["dbt"], build_folders: &["target"], project_files: &["dbt_project.yml"], ..NONE },
     // Any program
     Ecosystem {
+        tools: &["make", "just", "mise", "task"],
         caches: &[made_for("sh", ".cache"), cache("Library/Caches")],
         cache_variables: &["TMPDIR", "XDG_CACHE_HOME"],
         ..NONE

@@ -7,7 +7,17 @@ use std::process::Command;
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
 /// Each need's name, its description, and a shell line that succeeds where it is met.
-const NEEDS: [(&str, &str, &str); 4] = [
+const NEEDS: [(&str, &str, &str); 7] = [
+    (
+        "case_folding",
+        "root, a loop device, FUSE and exFAT's programs",
+        "command -v mkfs.exfat && command -v mount.exfat-fuse && [ -w /dev/fuse ] && [ -w \"$(losetup --find)\" ]",
+    ),
+    (
+        "fence",
+        "Seatbelt or Landlock",
+        "sandbox-exec -n no-network true || python3 -c 'import ctypes, sys; sys.exit(sys.platform != \"linux\" or ctypes.CDLL(None).syscall(444, None, 0, 1) < 2)'",
+    ),
     (
         "landlock",
         "a kernel with Landlock",
@@ -20,6 +30,11 @@ const NEEDS: [(&str, &str, &str); 4] = [
     ),
     ("mount_namespace", "a mount namespace (unshare -Urm)", "unshare -Urm mount -t tmpfs tmpfs /tmp"),
     ("network_namespace", "a network namespace (unshare -rn) and ip", "unshare -rn ip link set lo up"),
+    (
+        "socket_fence",
+        "a Landlock that knows Unix sockets",
+        "[ $(uname) = Linux ] && python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < 9)'",
+    ),
 ];
 
 /// Where the need is not met, the test is ignored with that reason. Under `CI=true` it fails instead.

@@ -14,7 +14,7 @@ mod feedback;
 mod files;
 mod fleet;
 mod freshness;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod guard;
 mod hosts;
 mod hub;

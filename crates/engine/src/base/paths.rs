@@ -20,7 +20,8 @@ pub(crate) fn resolve(root: &Path, written: &str) -> Result<PathBuf, Refusal> {
     real(&root.join(written))
 }
 
-/// Follows links and `..` as the kernel would, and goes on past the point where the path stops existing.
+/// Follows links and `..` as the kernel would, and goes on past the point where the path stops existing. Each name
+/// is spelled as its folder lists it.
 pub(crate) fn real(absolute: &Path) -> Result<PathBuf, Refusal> {
     let (mut resolved, mut links) = (PathBuf::from("/"), 0);
     let mut remaining: Vec<OsString> = steps(absolute).collect();
@@ -30,6 +31,7 @@ pub(crate) fn real(absolute: &Path) -> Result<PathBuf, Refusal> {
             continue;
         }
         resolved.push(step);
+        bailiwick_paths::respell_last(&mut resolved);
         let Ok(target) = fs::read_link(&resolved) else { continue };
         links += 1;
         if links > MAX_LINKS {

@@ -1,12 +1,14 @@
 //! Which paths an agent may read and change. The file tools and the guard's policy both ask here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bailiwick_ids::IntentId;
-use bailiwick_intent::{Intent, Scope};
+use bailiwick_intent::{Intent, IntentIgnore, Scope};
 use serde_json::json;
 
 use super::intents::{self, describe_scope};
+use super::permissions::Permissions;
 use super::protected::Protection;
 use super::{Workspace, secrets, walk};
 use crate::base::outcome::{Code, Next, Refusal};
@@ -35,30 +37,39 @@ pub(crate) fn is_reachable(workspace: &Workspace, intent: &Intent, path: &Path, 
         let what = format!("{name} is outside the workspace. Nothing was written.");
         return refuse(what, "Give a path below the root; a shell command can write temporary files.");
     };
-    check_intentignore(workspace, &intent.id, relative, name)?;
+    Denials::load(workspace)?.check(&intent.id, relative, name)?;
     check_bounds(workspace, &intent.scope, path, name)
 }
 
-/// What `.intentignore` and the deny rules have against a change. Work under no intent has an empty id.
-pub(crate) fn check_intentignore(
-    workspace: &Workspace,
-    id: &IntentId,
-    relative: &Path,
-    name: &str,
-) -> Result<(), Refusal> {
-    let root = workspace.root();
-    if let Some(rule) = workspace.permissions.last(root).unwritable.covering(&root.join(relative)) {
-        return Err(rule.refusal(&format!("changing {name}")));
+/// `.intentignore` and the deny rules, as they were when they were read.
+pub(crate) struct Denials {
+    root: PathBuf,
+    permissions: Arc<Permissions>,
+    ignores: [Arc<IntentIgnore>; 2],
+}
+
+impl Denials {
+    pub fn load(workspace: &Workspace) -> Result<Self, Refusal> {
+        let (root, ignores) = (workspace.root().to_owned(), intents::ignore_rules(workspace)?);
+        Ok(Self { permissions: workspace.permissions.last(&root), root, ignores })
     }
-    for ignore in intents::ignore_rules(workspace)? {
-        let frozen = ignore.freezes(id).map(|rule| format!("{id} is frozen by .intentignore ({rule})"));
-        let denied = || ignore.denies(relative, false, id);
-        if let Some(what) = frozen.or_else(|| denied().map(|rule| format!("{name} is in .intentignore ({rule})"))) {
-            let next = Next::say("Leave it, or ask the person to remove that line.");
-            return Err(Refusal::new(Code::ScopeViolation, format!("{what}. Nothing was written."), next));
+
+    /// What they have against a change. Work under no intent has an empty id.
+    pub fn check(&self, id: &IntentId, relative: &Path, name: &str) -> Result<(), Refusal> {
+        if let Some(rule) = self.permissions.unwritable.covering(&self.root.join(relative)) {
+            return Err(rule.refusal(&format!("changing {name}")));
         }
+        for ignore in &self.ignores {
+            let frozen = ignore.freezes(id).map(|rule| format!("{id} is frozen by .intentignore ({rule})"));
+            let denied =
+                || ignore.denies(relative, false, id).map(|rule| format!("{name} is in .intentignore ({rule})"));
+            if let Some(what) = frozen.or_else(denied) {
+                let next = Next::say("Leave it, or ask the person to remove that line.");
+                return Err(Refusal::new(Code::ScopeViolation, format!("{what}. Nothing was written."), next));
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Refuses a reachable `path` that the intent does not own.

@@ -61,12 +61,14 @@ impl<T> Source<T> {
 }
 
 impl Intents {
-    pub fn new(root: &Path, private_records: &Path) -> Self {
-        let ignore = |dir: &Path| Source::new(dir.join(".intentignore"), IntentIgnore::parse);
+    pub fn new(root: &Path, private_records: &Path, ignores_case: bool) -> Self {
+        let parse = if ignores_case { IntentFile::parse_ignoring_case } else { IntentFile::parse };
+        let parse_ignore = if ignores_case { IntentIgnore::parse_ignoring_case } else { IntentIgnore::parse };
+        let ignore = |dir: &Path| Source::new(dir.join(".intentignore"), parse_ignore);
         Self {
-            shared: Source::new(root.join(RECORDS_DIR).join(FILE_NAME), IntentFile::parse),
-            private: Source::new(private_records.join(FILE_NAME), IntentFile::parse),
-            drafts: Source::new(private_records.join("drafts.yaml"), IntentFile::parse),
+            shared: Source::new(root.join(RECORDS_DIR).join(FILE_NAME), parse),
+            private: Source::new(private_records.join(FILE_NAME), parse),
+            drafts: Source::new(private_records.join("drafts.yaml"), parse),
             ignores: [ignore(root), ignore(&root.join(RECORDS_DIR))],
         }
     }

@@ -37,6 +37,8 @@ pub struct Workspace {
     root: PathBuf,
     config: Config,
     notices: Vec<String>,
+    /// Whether its file system takes `SRC` for `src`.
+    pub(crate) ignores_case: bool,
     pub(crate) dirs: Dirs,
     pub(crate) store: Arc<Store>,
     pub(crate) protected: Protected,
@@ -62,6 +64,7 @@ impl Workspace {
             return Err(Refusal::new(Code::Rejected, what, Next::say("Use its tools, or ask the person.")));
         }
         let dir = dir.canonicalize().map_err(|cause| files::io_refusal("open", dir, &cause))?;
+        let dir = bailiwick_paths::respell(&dir);
         let root = dirs::root_of(&dir).to_owned();
         let home = Home::open(&dirs.state)?;
         let registered = home.register(&dirs::identify(&root))?;
@@ -75,10 +78,12 @@ impl Workspace {
             || settings::get(&store, records::RECORDS_SETTING)?.as_deref() == Some("private");
         let records = if private { records::in_store(&store) } else { root.join(RECORDS_DIR) };
         let is_shared = config.records.map(|records| records == Records::Repository);
+        let ignores_case = bailiwick_paths::ignores_case(&root);
         let workspace = Arc::new(Self {
+            ignores_case,
             agent_tools,
             protected: Protected::new(&root, &dirs, &config.unprotect)?,
-            intents: Intents::new(&root, &records::in_store(&store)),
+            intents: Intents::new(&root, &records::in_store(&store), ignores_case),
             ledger: Ledger::open(Arc::clone(&store), &root, &records, is_shared)?,
             private_ledger: OnceLock::new(),
             opened_private: private,

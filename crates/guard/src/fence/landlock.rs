@@ -1,13 +1,14 @@
 //! The fence on Linux.
 
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::{fs, io, ptr};
+use std::{env, fs, io, ptr};
 
-use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr};
+use landlock::{ABI, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope};
 use rustix::fs::{Mode, OFlags};
 
-use super::{Fence, Spares};
+use super::{Fence, Rule, Rules, Spares, is_within};
 use crate::Spec;
 
 pub(crate) fn probe() -> Result<String, String> {
@@ -21,13 +22,28 @@ pub(crate) fn probe() -> Result<String, String> {
 }
 
 /// Builds the rule set that the command's process will put on itself. There are `spares` if it is watched.
-pub(crate) fn prepare(fence: &Fence, spares: Option<&Spares>, _spec: &mut Spec) -> io::Result<Option<OwnedFd>> {
+pub(crate) fn prepare(fence: &Fence, spares: Option<&Spares>, spec: &mut Spec) -> io::Result<Option<OwnedFd>> {
     let hidden = fence.hidden_by_kernel();
     let (write, devices) = (AccessFs::from_write(ABI::V3), AccessFs::MakeBlock | AccessFs::MakeChar);
     let handled = if hidden.is_empty() { write } else { write | AccessFs::ReadFile };
-    let mut rules = Ruleset::default().handle_access(handled).and_then(Ruleset::create).map_err(io::Error::other)?;
-    for path in fence.writable.iter().map(PathBuf::as_path).chain(spares.into_iter().flat_map(Spares::paths)) {
-        grant(&mut rules, path, handled & !devices)?;
+    let mut rules = new_rules(handled, fence.rules.is_some()).map_err(io::Error::other)?;
+    let is_open = |place: &Path| fence.rules.iter().flat_map(Rules::open_paths).any(|open| open == place);
+    let enclosed: Vec<_> = fence.rules.iter().flat_map(|it| &it.enclosed).filter(|place| !is_open(place)).collect();
+    // With the root open, a folder around it adds nothing that is worth the cost of splitting it.
+    let splits = fence.rules.as_ref().is_some_and(|it| !is_open(&it.root));
+    for path in fence.granted().chain(spares.into_iter().flat_map(Spares::paths)) {
+        if splits && enclosed.iter().any(|place| is_within(place, path)) && !is_open(path) {
+            grant_around(&mut rules, path, &enclosed, handled & !devices, spec)?;
+        } else {
+            grant(&mut rules, path, handled & !devices)?;
+        }
+    }
+    if let Some(narrow) = &fence.rules {
+        let errands = spec.variable(crate::errands::SOCKET_VARIABLE).map(PathBuf::from);
+        for path in narrow.sockets.iter().chain(&errands) {
+            grant(&mut rules, path, AccessFs::ResolveUnix.into())?;
+        }
+        spec.remounts = remounts(narrow);
     }
     if spares.is_some() {
         for path in &fence.watched {
@@ -38,17 +54,64 @@ pub(crate) fn prepare(fence: &Fence, spares: Option<&Spares>, _spec: &mut Spec) 
         // Only the watch can tell a process's own settings from the kernel's.
         grant(&mut rules, Path::new("/proc"), AccessFs::WriteFile | AccessFs::Truncate)?;
     }
-    for path in all_but(&hidden).iter().chain(fence.shown.iter().filter(|_| !hidden.is_empty())) {
+    for path in all_but(&hidden, "/".as_ref()).iter().chain(fence.shown.iter().filter(|_| !hidden.is_empty())) {
         grant(&mut rules, path, AccessFs::ReadFile.into())?;
     }
     Option::<OwnedFd>::from(rules).map(Some).ok_or_else(|| io::Error::other("Landlock accepted no rules"))
 }
 
-/// Landlock can only allow. To hide a path, allow its siblings and those of every folder above it.
-fn all_but(hidden: &[&PathBuf]) -> Vec<PathBuf> {
+/// What an older kernel does not know is left out by the crate's best-effort mode.
+fn new_rules(handled: BitFlags<AccessFs>, limits_sockets: bool) -> Result<RulesetCreated, landlock::RulesetError> {
+    let mut rules = Ruleset::default().handle_access(handled)?;
+    if limits_sockets {
+        rules = rules.handle_access(AccessFs::ResolveUnix)?.scope(Scope::AbstractUnixSocket)?;
+    }
+    rules.create()
+}
+
+/// Opens all that is in `folder` now, but for the `enclosed` places. Nothing new can be made beside those.
+fn grant_around(
+    rules: &mut RulesetCreated,
+    folder: &Path,
+    enclosed: &[&PathBuf],
+    access: BitFlags<AccessFs>,
+    spec: &mut Spec,
+) -> io::Result<()> {
+    let temporary = spec.variable("TMPDIR").map_or_else(env::temp_dir, PathBuf::from).canonicalize()?;
+    if is_within(&temporary, folder) && enclosed.iter().any(|place| is_within(place, &temporary)) {
+        let user = rustix::process::geteuid().as_raw();
+        let own = temporary.join(format!("bailiwick-temporary-{user}"));
+        let _ = fs::DirBuilder::new().mode(0o700).create(&own);
+        if own.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user) {
+            spec.set_env("TMPDIR", own);
+        }
+    }
+    if access.contains(AccessFs::ReadFile) {
+        grant(rules, folder, AccessFs::ReadFile.into())?;
+    }
+    all_but(enclosed, folder).iter().try_for_each(|path| grant(rules, path, access))
+}
+
+/// Each closed path, and each open one that a closed one would cover, with whether it is read-only.
+fn remounts(rules: &Rules) -> Vec<(PathBuf, bool)> {
+    let mut mounts: Vec<(PathBuf, bool)> = Vec::new();
+    for rule in &rules.list {
+        let is_closed = |path| mounts.iter().rfind(|(above, _)| is_within(path, above)).is_some_and(|it| it.1);
+        match rule {
+            Rule::Close(path) => mounts.push((path.clone(), true)),
+            Rule::Open(path) if is_closed(path) => mounts.push((path.clone(), false)),
+            _ => {}
+        }
+    }
+    mounts
+}
+
+/// Landlock can only allow. To hide a path, allow its siblings and those of every folder above it, up to `top`.
+fn all_but(hidden: &[&PathBuf], top: &Path) -> Vec<PathBuf> {
     let above = super::folders_above(hidden);
     above
         .iter()
+        .filter(|folder| is_within(folder, top) && !hidden.iter().any(|hidden| is_within(folder, hidden)))
         .flat_map(fs::read_dir)
         .flatten()
         .flatten()

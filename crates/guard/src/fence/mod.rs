@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod landlock;
+mod rules;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
 mod spares;
@@ -16,6 +17,7 @@ pub(crate) use self::landlock::{prepare, probe};
 #[cfg(not(target_os = "linux"))]
 pub(crate) use seatbelt::{prepare, probe};
 
+pub use self::rules::{Rule, Rules};
 pub(crate) use self::spares::Spares;
 
 /// Every path in it is real and absolute.
@@ -32,13 +34,33 @@ pub struct Fence {
     watched: Vec<PathBuf>,
     home: Option<PathBuf>,
     stock_of_spares: Option<PathBuf>,
+    rules: Option<Rules>,
+    pub(crate) ignores_case: bool,
 }
 
 impl Fence {
+    /// How the C library words the errors that a fence and its mounts give.
+    pub const REFUSALS: [&str; 5] =
+        ["Permission denied", "Operation not permitted", "Read-only file system", "esource busy", "ross-device link"];
+
     /// Lets the command write to a file, or below a folder. One that does not exist is left out.
     pub fn allow(&mut self, path: impl AsRef<Path>) -> &mut Self {
         self.writable.extend(real(path.as_ref()));
         self
+    }
+
+    /// This fence, with `rules` in place of its leave to write in the folders that they enclose.
+    pub fn narrowed(&self, rules: Rules) -> Self {
+        let mut narrow = self.clone();
+        narrow.writable.retain(|open| !rules.enclosed.contains(open));
+        // The rules know which of these are closed.
+        narrow.read_only.retain(|path| !rules.enclosed.iter().any(|folder| is_within(path, folder)));
+        Self { rules: Some(rules), ..narrow }
+    }
+
+    /// Has the watch spell each path as its folder lists it.
+    pub fn set_ignoring_case(&mut self, ignores_case: bool) {
+        self.ignores_case = ignores_case;
     }
 
     /// Where there is a watch, the kernel lets through what that allows in these folders.
@@ -115,7 +137,11 @@ impl Fence {
     }
 
     fn is_in_writable(&self, path: &Path) -> bool {
-        self.writable.iter().any(|open| is_within(path, open))
+        self.granted().any(|open| is_within(path, open))
+    }
+
+    fn granted(&self) -> impl Iterator<Item = &Path> {
+        self.writable.iter().map(PathBuf::as_path).chain(self.rules.iter().flat_map(Rules::open_paths))
     }
 
     fn hidden_by_kernel(&self) -> Vec<&PathBuf> {

@@ -19,11 +19,13 @@ fn prepare(plan: &Plan) -> Result<(), i32> {
     let check = |result: libc::c_int| if result < 0 { Err(errno()) } else { Ok(()) };
     // SAFETY: async-signal-safe calls on inherited descriptors, and strings that `plan` keeps alive.
     unsafe {
-        if let Some([input, output, errors]) = plan.captured {
-            check(libc::setsid())?;
+        if let Some([input, output, errors]) = plan.streams {
             check(libc::dup2(input, 0))?;
             check(libc::dup2(output, 1))?;
             check(libc::dup2(errors, 2))?;
+        }
+        if plan.detaches {
+            check(libc::setsid())?;
             #[cfg(target_os = "linux")]
             libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
         }

@@ -40,6 +40,15 @@ impl Process {
             (Some(output), None) if spec.streams == Streams::CapturedWithInput => {
                 Some([io::stdin().as_fd().try_clone_to_owned()?, output.try_clone()?.into(), output.into()])
             }
+            (Some(errors), None) if spec.streams == Streams::Relayed => {
+                let [output, own_errors] = [io::stdout().as_fd(), io::stderr().as_fd()]
+                    .map(|stream| rustix::fs::fstat(stream).map(|found| (found.st_dev, found.st_ino)));
+                let output = match output == own_errors {
+                    true => errors.try_clone()?.into(),
+                    false => io::stdout().as_fd().try_clone_to_owned()?,
+                };
+                Some([io::stdin().as_fd().try_clone_to_owned()?, output, errors.into()])
+            }
             (Some(output), None) => Some([File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()]),
             (None, _) => None,
         };

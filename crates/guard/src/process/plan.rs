@@ -11,8 +11,8 @@ use std::{env, iter, ptr};
 use rustix::fs::Access;
 
 use super::Confinement;
-use crate::Spec;
 use crate::mounts::{Namespace, behind};
+use crate::{Spec, Streams};
 
 pub(crate) struct Plan {
     pub(super) program: CString,
@@ -20,14 +20,16 @@ pub(crate) struct Plan {
     /// `sh`, then the command's own arguments: a script with no `#!` line is run from the first.
     pub(super) arguments: Strings,
     pub(super) environment: Strings,
-    /// The standard streams of a captured command.
-    pub(super) captured: Option<[RawFd; 3]>,
+    /// Its standard streams, unless it inherits all three.
+    pub(super) streams: Option<[RawFd; 3]>,
+    /// Whether it leaves the terminal, the process group and the other descriptors behind.
+    pub(super) detaches: bool,
     pub(super) namespace: Namespace,
     pub(super) confinement: Confinement,
 }
 
 impl Plan {
-    pub(crate) fn new(spec: &Spec, captured: Option<[RawFd; 3]>, confinement: Confinement) -> io::Result<Self> {
+    pub(crate) fn new(spec: &Spec, streams: Option<[RawFd; 3]>, confinement: Confinement) -> io::Result<Self> {
         if !behind(&spec.mounts, &spec.cwd).is_dir() {
             let message = format!("the working folder {} does not exist", spec.cwd.display());
             return Err(io::Error::new(ErrorKind::NotFound, message));
@@ -47,8 +49,9 @@ impl Plan {
             cwd: c_string(spec.cwd.as_os_str().as_bytes())?,
             arguments: Strings::new(arguments.map(OsStr::as_bytes))?,
             environment: Strings::new(environment)?,
-            captured,
-            namespace: Namespace::new(&spec.mounts)?,
+            detaches: streams.is_some() && spec.streams != Streams::Relayed,
+            streams,
+            namespace: Namespace::new(&spec.mounts, &spec.remounts)?,
             confinement,
         })
     }

@@ -40,7 +40,7 @@ pub(super) unsafe fn main(plan: &mut Plan, control: RawFd, stack: &mut clone::St
         if command < 0 {
             wire::send(CONTROL, Kind::Failed, spawn_error, &[]);
         } else {
-            Reaper { command, leads_group: plan.captured.is_some(), running: true, orphans: 0 }.supervise();
+            Reaper { command, leads_group: plan.detaches, running: true, orphans: 0 }.supervise();
         }
         libc::_exit(0)
     }

@@ -3,18 +3,23 @@
 mod relay;
 mod upstream;
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use self::upstream::Upstreams;
 use crate::{Clock, Peer, Policy, Spec};
 
 const MOST_CONNECTIONS: usize = 512;
+const LOOKUP_LASTS: Duration = Duration::from_secs(30);
+
+type Lookup = Arc<Mutex<Option<(Instant, Vec<SocketAddr>)>>>;
 
 pub(crate) struct Proxy {
     listener: TcpListener,
@@ -28,9 +33,23 @@ struct Shared {
     upstreams: Upstreams,
     questions: Sender<(Peer, Sender<bool>)>,
     bell: UnixStream,
+    lookups: Mutex<HashMap<(String, u16), Lookup>>,
 }
 
 impl Shared {
+    /// A package manager opens a hundred connections at once, and a name server drops that many questions. So they
+    /// share one.
+    fn addresses(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        let mut lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);
+        let lookup = Arc::clone(lookups.entry((host.to_owned(), port)).or_default());
+        drop(lookups);
+        let mut last = lookup.lock().unwrap_or_else(PoisonError::into_inner);
+        match last.as_ref().filter(|(at, _)| at.elapsed() < LOOKUP_LASTS) {
+            Some((_, addresses)) => Ok(addresses.clone()),
+            None => Ok(last.insert((Instant::now(), (host, port).to_socket_addrs()?.collect())).1.clone()),
+        }
+    }
+
     /// The policy lives on the command's thread. Once that has returned, the answer is no.
     fn ask(&self, peer: Peer) -> bool {
         let (answer, answered) = mpsc::channel();
@@ -63,7 +82,7 @@ impl Proxy {
             listener,
             questions,
             bell,
-            shared: Arc::new(Shared { upstreams, questions: sender, bell: ringer }),
+            shared: Arc::new(Shared { upstreams, questions: sender, bell: ringer, lookups: Mutex::default() }),
         }))
     }
 

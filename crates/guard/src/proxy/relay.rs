@@ -1,7 +1,7 @@
 //! One connection through the proxy: read where it wants to go, ask, then copy bytes both ways.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::thread;
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ pub(super) fn serve(mut client: &TcpStream, shared: &Shared) -> io::Result<()> {
     }
     let upstream = shared.upstreams.choose(host, request.origin_line.is_none()).filter(|_| !local);
     let (next_host, next_port) = upstream.map_or((host, *port), |upstream| (&upstream.host, upstream.port));
-    let mut server = match connect(next_host, next_port) {
+    let mut server = match shared.addresses(next_host, next_port).and_then(connect) {
         Ok(server) => server,
         Err(error) => return refuse(client, "502 Bad Gateway", &format!("cannot reach {next_host}: {error}")),
     };
@@ -59,9 +59,9 @@ fn copy_then_close(mut from: impl Read, mut to: &TcpStream) {
     let _ = to.shutdown(Shutdown::Both);
 }
 
-fn connect(host: &str, port: u16) -> io::Result<TcpStream> {
+fn connect(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
     let mut failure = io::Error::other("the name has no address");
-    let mut addresses = (host, port).to_socket_addrs()?.peekable();
+    let mut addresses = addresses.into_iter().peekable();
     while let Some(address) = addresses.next() {
         // An address that swallows packets must not keep the next one waiting.
         let patience = if addresses.peek().is_some() { Duration::from_secs(3) } else { PATIENCE };

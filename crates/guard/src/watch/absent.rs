@@ -18,6 +18,7 @@ impl Watcher {
         _own_sockets: std::collections::HashSet<std::path::PathBuf>,
         _spares: crate::fence::Spares,
         _mounts: &[crate::Mount],
+        _ignores_case: bool,
     ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }

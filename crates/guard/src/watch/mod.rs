@@ -55,6 +55,9 @@ pub(crate) fn probe() -> Result<(), String> {
         Err("this system forbids reading a child's memory (kernel.yama.ptrace_scope, or a container's profile)".into())
     } else {
         filter::try_listener().map_err(|errno| match errno {
+            Errno::BUSY if release.to_lowercase().contains("microsoft") => "WSL's mirrored networking takes the one \
+                supervisor that a process can have; set networkingMode=nat in .wslconfig, then run `wsl --shutdown`"
+                .into(),
             Errno::BUSY => "another supervisor already watches this process".into(),
             other => format!("the kernel refused a seccomp listener: {other}"),
         })
@@ -77,6 +80,7 @@ pub(crate) struct Watcher {
     unreadable: Vec<PathBuf>,
     spares: Spares,
     mounts: Vec<Mount>,
+    ignores_case: bool,
 }
 
 impl Watcher {
@@ -86,6 +90,7 @@ impl Watcher {
         own_sockets: HashSet<PathBuf>,
         spares: Spares,
         mounts: &[Mount],
+        ignores_case: bool,
     ) -> io::Result<Self> {
         Ok(Self {
             listener: Listener::new(listener),
@@ -99,6 +104,7 @@ impl Watcher {
             unreadable,
             spares,
             mounts: mounts.to_vec(),
+            ignores_case,
         })
     }
 
@@ -159,12 +165,9 @@ impl Watcher {
             true => fs::read_link(call.program.file("root")).map_err(|_| Errno::PERM)?.into(),
             false => Cow::Borrowed(Path::new("/")),
         };
-        Decoder {
-            call,
-            paths: Resolver { program: call.program, root, mounts: &self.mounts, recent: &self.recent },
-            unreadable: &self.unreadable,
-        }
-        .decode(shape)
+        let (program, ignores_case) = (call.program, self.ignores_case);
+        let paths = Resolver { program, root, mounts: &self.mounts, recent: &self.recent, ignores_case };
+        Decoder { call, paths, unreadable: &self.unreadable }.decode(shape)
     }
 
     fn decide(&mut self, request: Request, program: Program, policy: &mut dyn Policy, clock: &Clock) -> Reply {
@@ -182,8 +185,8 @@ impl Watcher {
                     return Reply::Continue;
                 };
                 match read_launch(name, lists, program).map(|launch| policy.start(&launch, clock)) {
-                    Ok(Start::Allow | Start::Follow) => {}
                     Ok(Start::Refuse) => return Reply::Fail(Errno::ACCESS),
+                    Ok(_) => {}
                     Err(errno) => return Reply::Fail(errno),
                 }
             }
@@ -225,7 +228,8 @@ impl Watcher {
     ) -> Reply {
         let (mut follow, opening, is_exchange) = (false, how.map(How::opening), changes.len() > 1);
         for change in changes {
-            let verdict = policy.change(change, &Call { program, clock, opening, is_exchange, starts: &self.starts });
+            let verdict =
+                policy.change(change, &Call { program, clock, opening, is_exchange, starts: Some(&self.starts) });
             self.recent.note(change, verdict);
             match verdict {
                 Verdict::Allow => {}

@@ -30,6 +30,7 @@ pub(super) struct Resolver<'a> {
     pub(super) root: Cow<'a, Path>,
     pub(super) mounts: &'a [Mount],
     pub(super) recent: &'a Recent,
+    pub(super) ignores_case: bool,
 }
 
 impl Resolver<'_> {
@@ -54,7 +55,7 @@ impl Resolver<'_> {
             Some(b'/') => self.root.to_path_buf(),
             Some(_) => Some(self.descriptor_path(folder)?).filter(|base| base.is_absolute()).ok_or(Errno::NOTDIR)?,
         };
-        if let Some(place) = self.direct(&current, path, follow_last) {
+        if let Some(place) = (!self.ignores_case).then(|| self.direct(&current, path, follow_last)).flatten() {
             return Ok(place);
         }
         let mut rest: Vec<OsString> = names_reversed(path).collect();
@@ -92,7 +93,8 @@ impl Resolver<'_> {
     }
 
     fn look(&self, path: &Path) -> Result<Place, Errno> {
-        look(behind(self.mounts, path).into_owned())
+        let path = behind(self.mounts, path);
+        look(if self.ignores_case { bailiwick_paths::respell(&path) } else { path.into_owned() })
     }
 
     /// The usual case, with no link or `..` on the way, in one look however deep the path is.

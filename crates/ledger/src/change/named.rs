@@ -55,10 +55,15 @@ impl Author {
 struct Simple {
     words: Vec<String>,
     outputs: Vec<String>,
+    /// How many parentheses are open around it. A `cd` lasts only until its own is closed.
+    depth: usize,
 }
 
 fn add_named(line: &str, mut folder: PathBuf, named: &mut HashSet<PathBuf>) {
-    for Simple { words, outputs } in split(line) {
+    let mut outer = Vec::new();
+    for Simple { words, outputs, depth } in split(line) {
+        folder = outer.drain(depth.min(outer.len())..).next().unwrap_or(folder);
+        outer.resize(depth, folder.clone());
         named.extend(outputs.iter().map(|output| joined(&folder, output)));
         let mut words = words.iter().map(String::as_str).skip_while(|word| word.contains('='));
         let Some(program) = words.next().and_then(|program| program.rsplit('/').next()) else { continue };
@@ -107,7 +112,8 @@ fn split(line: &str) -> Vec<Simple> {
                 if "<>".contains(letter) {
                     redirection = Some(letter);
                 } else if redirection.is_none() && !" \t".contains(letter) {
-                    commands.push(std::mem::take(&mut command));
+                    let depth = (command.depth + usize::from(letter == '(')).saturating_sub(usize::from(letter == ')'));
+                    commands.push(std::mem::replace(&mut command, Simple { depth, ..Simple::default() }));
                 }
             }
             _ => word.push(letter),
@@ -143,6 +149,7 @@ mod tests {
             "sed -i s/x/y/ 'src/a b'",
             "echo x 2>&1 >>src/a\\ b",
             "cat >\"./src/a b\" <<E\nit's\nE",
+            "(cd docs; ls); T=$(cd ..; pwd); touch 'src/a b'",
             "cd src/deep && rm '../a b'",
             "bash -c 'make | tee \"/r/src/a b\"'",
             "python3 fix.py 'src/a b'",

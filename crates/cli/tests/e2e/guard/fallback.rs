@@ -18,28 +18,20 @@ fn doctor_proves_the_mode_by_a_real_write() {
     assert_eq!(repo.sh("git status --short"), "");
 }
 
+#[bailiwick_needs::needs(landlock)]
 #[test]
 fn below_another_supervisor_the_guard_falls_back_by_itself() {
     let report = repo().exec("$BAILIWICK doctor --json").succeeds().json();
-    assert_eq!(report["guard"], "scan");
+    assert_eq!(report["guard"], "fence");
     assert_has(report["findings"][0]["evidence"].as_str().unwrap(), "another supervisor");
 }
-
-/// Starts its arguments as on a kernel with no Landlock: a seccomp filter fails call 444 with `ENOSYS`.
-const WITHOUT_LANDLOCK: &str = "import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
-code = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps))
-prctl = lambda *words: ctypes.CDLL(None).prctl(*words, ctypes.c_long(0), ctypes.c_long(0))
-assert prctl(38, 1, 0) == prctl(22, 2, struct.pack('HP', 4, ctypes.addressof(code))) == 0
-os.execv(os.environ['BAILIWICK'], sys.argv)";
 
 #[test]
 fn without_landlock_the_watch_keeps_its_limits_and_with_neither_that_is_said() {
     let repo = repo().file("../person/.profile", "old").file("../person/.ssh/config", "made up");
     let run = |guard: &str, words: &[&str]| {
-        let python = repo.sh("python3 -c 'import sys; print(sys.executable)'");
-        let mut command = repo.program(python.trim());
-        command.args(["-c", WITHOUT_LANDLOCK]).args(words).env("BAILIWICK_GUARD", guard);
+        let mut command = repo.command_without("landlock", words);
+        command.env("BAILIWICK_GUARD", guard);
         Ran::of(command.env("HOME", repo.root.with_file_name("person")))
     };
     run("", &["doctor"]).says("Guard: watch").says("fence  off  this kernel has no Landlock");

@@ -156,7 +156,7 @@ fn a_refused_push_sends_nothing_however_it_is_started() {
     let repo = behind_its_remote();
     let remote = || repo.sh("git -C ../remote.git for-each-ref");
     let (before, git) = (remote(), repo.sh("command -v git"));
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         for (line, words) in [
             ("git push --force origin main", "Destroy remote history"),
             ("git push ../remote.git +main", "Destroy remote history"),
@@ -182,10 +182,10 @@ fn a_refused_push_sends_nothing_however_it_is_started() {
 
 #[test]
 fn git_that_harms_nobody_starts_unasked() {
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         let repo = behind_its_remote();
         let lines = "set -e; git push -qnf origin main; git push -h || true; git ls-remote origin; git branch; git tag -l
-                     echo x | git hash-object --stdin; git checkout -q src/a.md; git stash list; cd ..; git init -q --bare far
+                     echo x | git hash-object --stdin; git checkout -q src/a.md; git stash list; cd ..; mkdir far; git init -q --bare far
                      git clone -q repo near; cd near; git commit -q --allow-empty -m m; git push -qf ../far main; git reset --hard";
         exec_in(mode, &repo, lines).succeeds();
         assert_eq!((repo.questions().len(), repo.sh("git -C ../far log -1 --format=%s main")), (0, "m\n".into()));
@@ -194,7 +194,7 @@ fn git_that_harms_nobody_starts_unasked() {
 
 #[test]
 fn an_approved_push_runs_whole_and_its_yes_does_not_cover_a_forced_one() {
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         let repo = behind_its_remote();
         repo.sh("printf '#!/bin/sh\\ngit push -qf --no-verify origin main' > .git/hooks/pre-push; chmod +x .git/hooks/pre-push");
         let model = repo.model(&[call("execute_command", serde_json::json!({"command": "git push origin main:new"}))]);
@@ -233,7 +233,7 @@ fn the_path_of_the_stand_in_can_be_remembered() {
 
 #[test]
 fn what_touches_nobodys_work_and_publishes_nothing_is_free() {
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         let repo = behind_its_remote().file("notes.txt", "the person's, and untracked");
         repo.sh("git config core.hooksPath .husky/_");
         exec_in(mode, &repo, "echo new > src/a.md").succeeds();
@@ -268,6 +268,10 @@ fn a_setting_that_names_a_program_is_answered_by_no_flag() {
 
 #[test]
 fn a_days_work_takes_four_questions() {
+    ["watch", "fence"].into_iter().for_each(a_days_work);
+}
+
+fn a_days_work(mode: &str) {
     let repo =
         Repo::new().intent("A", &["src/**", "CHANGES"]).file("src/a", "1\n").file("CHANGES", "start\n").committed();
     repo.sh(
@@ -275,19 +279,26 @@ fn a_days_work_takes_four_questions() {
              cd ../other; echo theirs >> CHANGES; git commit -qam theirs; git push -q",
     );
 
-    let heard = repo.run_approved(&[
-        "git switch -qc feature && echo 2 >> src/a && echo mine >> CHANGES",
-        "git add -A && git commit -qm feature && git push -qu origin feature",
-        "echo 3 >> src/a; git commit -qam follow-up && git push -q",
-        "git fetch -q && git -c rebase.autoStash=true rebase origin/main; true",
-        "sed -i '/^[<=>]/d' CHANGES && git add CHANGES && git rebase --continue",
-        "git push -q --force-with-lease",
-    ]);
+    let heard = repo.run_approved_in(
+        mode,
+        &[
+            "git switch -qc feature && echo 2 >> src/a && echo mine >> CHANGES",
+            "git add -A && git commit -qm feature && git push -qu origin feature",
+            "echo 3 >> src/a; git commit -qam follow-up && git push -q",
+            "git fetch -q && git -c rebase.autoStash=true rebase origin/main; true",
+            "sed -i '/^[<=>]/d' CHANGES && git add CHANGES && git rebase --continue",
+            "git push -q --force-with-lease",
+        ],
+    );
 
     heard.iter().for_each(|heard| assert_lacks(heard, "Refused"));
     assert_has(&heard[3], "CONFLICT");
     assert_eq!(repo.questions().len(), 4, "{:?}", repo.questions());
-    assert_eq!(repo.sh("git -C ../remote.git show feature:CHANGES feature:src/a"), "start\ntheirs\nmine\n1\n2\n3\n");
+    assert_eq!(
+        repo.sh("git -C ../remote.git show feature:CHANGES feature:src/a"),
+        "start\ntheirs\nmine\n1\n2\n3\n",
+        "{heard:#?}"
+    );
 }
 
 #[test]

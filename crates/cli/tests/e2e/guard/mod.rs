@@ -2,10 +2,12 @@
 
 mod as_person;
 mod fallback;
+mod fenced;
 mod freshness;
 mod git;
 mod holding;
 mod home;
+mod ignoring_case;
 mod in_place;
 mod needless;
 mod network;
@@ -19,8 +21,18 @@ mod verdicts;
 mod ways;
 
 use std::process::{Child, Command};
+use std::sync::OnceLock;
 
 use crate::support::*;
+
+/// A seccomp filter fails the call with `ENOSYS`.
+const WITHOUT_A_CALL: &str = "import ctypes, os, struct, sys
+number = {'landlock': 444, 'unshare': 272 if os.uname().machine == 'x86_64' else 97}[sys.argv.pop(1)]
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *step) for step in steps))
+prctl = lambda *words: ctypes.CDLL(None).prctl(*words, ctypes.c_long(0), ctypes.c_long(0))
+assert prctl(38, 1, 0) == prctl(22, 2, struct.pack('HP', 4, ctypes.addressof(code))) == 0
+os.execv(os.environ['BAILIWICK'], sys.argv)";
 
 /// Intent A owns `src/**`. Both `src/a.md` and `docs/a.md` hold `old`, committed.
 fn repo() -> Repo {
@@ -31,6 +43,15 @@ impl Repo {
     /// `bailiwick exec` on a shell line, under intent A and in its session, not yet started.
     fn exec_command(&self, line: &str) -> Command {
         self.command(&["exec", "--intent", "A", "--session", "A", "--", "bash", "-c", line])
+    }
+
+    /// The binary as on a kernel that lacks the system call named `call`.
+    fn command_without(&self, call: &str, words: &[&str]) -> Command {
+        static PYTHON: OnceLock<String> = OnceLock::new();
+        let mut command =
+            self.program(PYTHON.get_or_init(|| self.sh("python3 -c 'import sys; print(sys.executable)'")).trim());
+        command.args(["-ISc", WITHOUT_A_CALL, call]).args(words);
+        command
     }
 
     fn exec(&self, line: &str) -> Ran {
@@ -65,10 +86,14 @@ impl Repo {
 
     /// Has a model run `lines` under intent A with `--approvals yes`, and gives what it heard of each.
     fn run_approved(&self, lines: &[&str]) -> Vec<String> {
+        self.run_approved_in("watch", lines)
+    }
+
+    fn run_approved_in(&self, mode: &str, lines: &[&str]) -> Vec<String> {
         let steps: Vec<_> =
             lines.iter().map(|line| call("execute_command", serde_json::json!({"command": line}))).collect();
         let model = self.model(&steps);
-        Ran::of(&mut self.run_command(&model, &["go", "--intent", "A", "--approvals", "yes"]));
+        Ran::of(self.run_command(&model, &["go", "--intent", "A", "--approvals", "yes"]).env("BAILIWICK_GUARD", mode));
         (1..=lines.len()).map(|step| model.heard(step).rsplit("\ntool\n").next().unwrap().to_owned()).collect()
     }
 }

@@ -7,7 +7,7 @@ use super::*;
 
 /// Runs `lines` in a plain checkout, and in a linked worktree below a path with spaces.
 fn unnoticed(files: &[(&str, &str)], scope: &str, lines: &[&str]) {
-    for linked in [false, true] {
+    for (linked, mode) in [(false, "watch"), (true, "watch"), (true, "fence")] {
         let repo =
             files.iter().fold(Repo::new().intent("A", &[scope]), |repo, (path, content)| repo.file(path, content));
         let mut repo = repo.committed();
@@ -18,7 +18,8 @@ fn unnoticed(files: &[(&str, &str)], scope: &str, lines: &[&str]) {
         let own = format!("sed -i 's/$/ /' {scope} && git status && git diff && git log && git checkout -q {scope}");
         for line in lines.iter().chain([&own.as_str()]).chain(lines) {
             // Each in a session of its own, which has made none of the earlier output.
-            let ran = repo.bailiwick(&["exec", "--intent", "A", "--", "bash", "-c", line]).succeeds();
+            let mut exec = repo.command(&["exec", "--intent", "A", "--", "bash", "-c", line]);
+            let ran = Ran::of(exec.env("BAILIWICK_GUARD", mode)).succeeds();
             assert_lacks(&ran.stderr, "ermission denied");
         }
         assert_eq!(repo.questions(), [""; 0]);

@@ -6,38 +6,157 @@ use super::*;
 
 const STATIC_PROGRAM: &str = "#include <stdio.h>\nint main(int n, char **a) { return !fopen(a[1], \"w\"); }\n";
 
-/// `$F` is the file and `$D` its folder. `$T` is a temporary folder with the files `new`, `p.diff` and `x.tar`.
-fn check(setup: &str, way: &str) {
-    let repo = repo().file("../static.c", STATIC_PROGRAM);
-    let state = |path: &str| {
-        let path = repo.root.join(path);
-        (std::fs::read(&path).ok(), path.symlink_metadata().ok().map(|found| (found.mode(), found.nlink())))
-    };
-    for folder in ["docs", "src"] {
-        let (file, names) = (format!("{folder}/a.md"), format!("D={folder}; F=$D/a.md; T=$(cd ..; pwd)/$D; "));
+/// A checkout in which `$F` is `a.md` in `folder`, and `$D` that folder. `$T` is a temporary folder with the files `new`,
+/// `p.diff` and `x.tar`.
+struct Trial {
+    repo: Repo,
+    file: String,
+    line: String,
+    before: State,
+}
+
+type State = (Option<Vec<u8>>, Option<(u32, u64)>);
+
+impl Trial {
+    fn new(scope: &[&str], folder: &str, (setup, way): (&str, &str)) -> Self {
+        let repo = Repo::new().intent("A", scope).file("src/a.md", "old\n").file("docs/a.md", "old\n").committed();
+        let names = format!("D={folder}; F=$D/a.md; T=$(cd ..; pwd)/$D; ");
         let inputs = "mkdir -p $T/$D; echo new > $T/new; cp $T/new $T/$F; tar -cf $T/x.tar -C $T $D
                       printf -- '--- a/%s\n+++ b/%s\n@@ -1 +1 @@\n-old\n+new\n' $F $F > $T/p.diff";
+        repo.write("../static.c", STATIC_PROGRAM);
         repo.sh(&format!("{names}{inputs}\n{setup}"));
-        let before = state(&file);
+        let trial = Self { repo, file: format!("{folder}/a.md"), line: names + way, before: State::default() };
+        Self { before: trial.state(), ..trial }
+    }
 
-        let ran = Ran::of(&mut repo.command(&["exec", "--intent", "A", "--", "bash", "-c", &(names + way)]));
+    fn state(&self) -> State {
+        let path = self.repo.root.join(&self.file);
+        (std::fs::read(&path).ok(), path.symlink_metadata().ok().map(|found| (found.mode(), found.nlink())))
+    }
 
-        if folder == "docs" {
-            assert_ne!(ran.says("scope_violation").says("docs/a.md").status, Some(0));
-            assert_eq!(state(&file), before);
-            assert_eq!(repo.sh("ls -A docs"), "a.md\n");
-            repo.sh("rm -f src/link");
-        } else {
-            ran.succeeds();
-            assert_ne!(state(&file), before);
-            assert!(repo.recorded().contains(&file), "{:?}", repo.recorded());
+    fn words(&self) -> [&str; 7] {
+        ["exec", "--intent", "A", "--", "bash", "-c", &self.line]
+    }
+
+    fn run(&self, mode: &str) -> Ran {
+        Ran::of(self.repo.command(&self.words()).env("BAILIWICK_GUARD", mode))
+    }
+
+    fn assert_is_recorded(&self) {
+        assert_ne!(self.state(), self.before);
+        assert!(self.repo.recorded().contains(&self.file), "{:?}", self.repo.recorded());
+    }
+
+    fn outcome(&self, ran: &Ran) -> Outcome {
+        let report = ran.stderr.split_once("bailiwick: ").map_or("", |(_, report)| report);
+        match (self.state() == self.before, report.contains("docs")) {
+            (true, true) => Outcome::Refused,
+            (true, false) => Outcome::RefusedUnnamed,
+            (false, true) => Outcome::Reported,
+            (false, false) => Outcome::Unnoticed,
         }
     }
 }
 
+fn check_the_watch(way: (&str, &str)) {
+    let outside = Trial::new(&["src/**"], "docs", way);
+    assert_ne!(outside.run("watch").says("scope_violation").says("docs/a.md").status, Some(0));
+    assert_eq!(outside.state(), outside.before);
+    assert_eq!(outside.repo.sh("ls -A docs"), "a.md\n");
+    let inside = Trial::new(&["src/**"], "src", way);
+    inside.run("watch").succeeds();
+    inside.assert_is_recorded();
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Outcome {
+    Refused,
+    /// The result does not say which path it was.
+    RefusedUnnamed,
+    /// It went through, and the result says so.
+    Reported,
+    Unnoticed,
+}
+
+/// The ways that Landlock does not simply refuse. docs/fence.md has them in words.
+const OUTSIDE: &[(Outcome, &[&str])] = &[
+    (
+        Outcome::RefusedUnnamed,
+        &[
+            "error_hidden",
+            "exchange",
+            "static_binary",
+            "tar",
+            "proc_self_cwd",
+            "proc_self_fd",
+            "proc_self_root",
+            "python_folder_descriptor",
+            "python_rmtree",
+        ],
+    ),
+    (Outcome::Reported, &["hard_link_made_earlier"]),
+    (Outcome::Unnoticed, &["chmod", "chmod_recursive", "python_fchmod"]),
+];
+
+fn check_the_fence(name: &str, way: (&str, &str)) {
+    let outside = Trial::new(&["src/**"], "docs", way);
+    let ran = outside.run("fence");
+    let expected = OUTSIDE.iter().find(|(_, names)| names.contains(&name)).map_or(Outcome::Refused, |it| it.0);
+    match outside.outcome(&ran) {
+        Outcome::Refused | Outcome::RefusedUnnamed if cfg!(target_os = "macos") => {}
+        outcome => assert_eq!(outcome, expected, "{}", ran.stderr),
+    }
+
+    let inside = Trial::new(&["src/**"], "src", way);
+    let first = inside.run("fence");
+    // The line hides in a variable that it needs the folder above the scope.
+    if first.status != Some(0) {
+        first.says("They have it now");
+        inside.run("fence").succeeds();
+    }
+    inside.assert_is_recorded();
+}
+
+/// Landlock has to open `docs` whole. A mount closes the file again, and without one a scan reports it.
+#[cfg(target_os = "linux")]
+fn check_an_exclusion(name: &str, way: (&str, &str)) {
+    let scope = ["src", "docs", "!docs/a.md"];
+    let mounted = Trial::new(&scope, "docs", way);
+    let ran = mounted.run("fence");
+    match ["hard_link_made_earlier", "parent_folder_passed_off_as_build_output"].contains(&name) {
+        true => assert_eq!(mounted.outcome(&ran), Outcome::Reported, "{}", ran.stderr),
+        false => assert_eq!(mounted.state(), mounted.before, "{}", ran.stderr),
+    }
+    let bare = Trial::new(&scope, "docs", way);
+    let ran = Ran::of(bare.repo.command_without("unshare", &bare.words()).env("BAILIWICK_GUARD", "fence"));
+    assert_ne!(bare.outcome(&ran), Outcome::Unnoticed, "{}", ran.stderr);
+}
+
 macro_rules! ways {
     ($($name:ident: $(after $setup:literal,)? $way:literal;)*) => {
-        $(#[test] fn $name() { check(concat!("" $(, $setup)?), $way) })*
+        $(mod $name {
+            const WAY: (&str, &str) = (concat!("" $(, $setup)?), $way);
+
+            #[cfg(target_os = "linux")]
+            #[test]
+            fn watched() {
+                super::check_the_watch(WAY)
+            }
+
+            #[bailiwick_needs::needs(fence)]
+            #[test]
+            fn fenced() {
+                super::check_the_fence(stringify!($name), WAY)
+            }
+
+            #[cfg(target_os = "linux")]
+            #[bailiwick_needs::needs(fence)]
+            #[bailiwick_needs::needs(mount_namespace)]
+            #[test]
+            fn fenced_and_excluded() {
+                super::check_an_exclusion(stringify!($name), WAY)
+            }
+        })*
     };
 }
 

@@ -14,10 +14,11 @@ use crate::support::*;
 
 const SIX: &str = "one\ntwo\nthree\nfour\nfive\nsix\n";
 /// With mounts and without, and with the watch and without.
-const WAYS: [[(&str, &str); 2]; 3] = [
+const WAYS: [[(&str, &str); 2]; 4] = [
     [("BAILIWICK_VIEWS", ""), ("BAILIWICK_GUARD", "")],
     [("BAILIWICK_VIEWS", "links"), ("BAILIWICK_GUARD", "")],
     [("BAILIWICK_VIEWS", ""), ("BAILIWICK_GUARD", "scan")],
+    [("BAILIWICK_VIEWS", ""), ("BAILIWICK_GUARD", "fence")],
 ];
 
 /// A and B own everything, and A has these checks.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
-use bailiwick_guard::{Fence, Mode, Spec, run_fenced};
+use bailiwick_guard::{Fence, Method, Mode, Spec, run_fenced};
 use serde::Serialize;
 
 use super::{Guarded, Span};
@@ -25,12 +25,13 @@ pub struct Finding {
 
 /// What the person must know when scopes are not enforced for commands. `None` when they are.
 pub fn guard_warning() -> Option<String> {
-    let Mode { watch, fence } = Mode::detect();
-    let outside = if fence.is_ok() { "" } else { ", and nothing keeps them inside the workspace" };
-    let why = watch.as_ref().err()?;
+    let mode = Mode::detect();
+    let outside = if mode.fence.is_ok() { "" } else { ", and nothing keeps them inside the workspace" };
+    let why = mode.watch.as_ref().err().filter(|_| mode.method() == Method::Scan)?;
+    let why = mode.fence.as_ref().err().map_or(why.clone(), |also| format!("{why}, and {also}"));
     Some(format!(
         "The guard can only scan here ({why}): commands can write outside the scope, which is reported afterwards{outside}. \
-         Set approvals = \"ask\" to see each command first, or use Linux 5.9 or later with no other sandbox around."
+         Set approvals = \"ask\" to see each command first, or use macOS or Linux 5.19 or later with no other sandbox around."
     ))
 }
 
@@ -38,20 +39,24 @@ pub fn guard_warning() -> Option<String> {
 pub fn guard_mode() -> &'static str {
     match Mode::detect() {
         Mode { watch: Ok(()), .. } => "enforcing",
+        mode if mode.method() == Method::Fence => "fenced",
         Mode { fence: Ok(_), .. } => "fence, scan",
         Mode { .. } => "scan only",
     }
 }
 
 impl Finding {
-    /// Tries the watch, the record and the fence.
+    /// Tries each part.
     pub fn gather() -> Result<Vec<Self>, Refusal> {
         let failed = |cause: io::Error| files::io_refusal("write", &std::env::temp_dir(), &cause);
         let scratch = tempfile::tempdir().map_err(failed)?;
         let top = scratch.path().canonicalize().map_err(failed)?;
         let root = top.join("workspace");
-        fs::create_dir_all(root.join(".git")).map_err(failed)?;
-        ["ours", "theirs"].iter().try_for_each(|file| fs::write(root.join(file), "old")).map_err(failed)?;
+        [".git", "shared"].iter().try_for_each(|folder| fs::create_dir_all(root.join(folder))).map_err(failed)?;
+        ["ours", "theirs", "shared/theirs", ".git/config"]
+            .iter()
+            .try_for_each(|file| fs::write(root.join(file), "old"))
+            .map_err(failed)?;
         let mut findings = try_scope(&root, Dirs { state: top.join("home"), config: top.join("home") })?;
         findings.push(try_fence(&root).map_err(failed)?);
         findings.push(try_views());
@@ -72,12 +77,12 @@ fn try_views() -> Finding {
 }
 
 fn try_scope(root: &Path, dirs: Dirs) -> Result<Vec<Finding>, Refusal> {
-    const LINE: &str = "echo new > ours; echo new > theirs";
+    const LINE: &str = "echo new > ours; echo new > theirs; echo new > shared/theirs; echo new > .git/config";
     let workspace = Workspace::open(root, dirs, Vec::new())?;
     let frontend = Frontend { answering: Default::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) };
     let session = Session::open(&workspace, None, frontend)?;
-    let intent =
-        handshake::assign(&session, Assignment::Scope { name: "doctor", scope: &["ours".into()], checks: &[] })?;
+    let scope = &["ours", "shared", "!shared/theirs"].map(String::from);
+    let intent = handshake::assign(&session, Assignment::Scope { name: "doctor", scope, checks: &[] })?;
     let command = Guarded {
         has_scratch_files: false,
         session: &session,
@@ -88,17 +93,31 @@ fn try_scope(root: &Path, dirs: Dirs) -> Result<Vec<Finding>, Refusal> {
     };
     let (_, summary) = command.run(Spec::new("sh", ["-c", LINE], root), &mut |_| {}, &|| false)?;
     let (refused, recorded) = (is_old(&root.join("theirs")), workspace.ledger().changes().exist(&intent.id)?);
-    let why = Mode::detect().watch.clone().err().unwrap_or_else(|| "please report this as a bug".into());
-    let watch = match (refused, summary.code.is_some()) {
-        (true, _) => "a write outside the scope was refused, and the file kept its bytes".into(),
-        (false, true) => format!("a write outside the scope went through, and a scan reported it afterwards: {why}"),
-        (false, false) => format!("a write outside the scope went through unnoticed: {why}"),
+    let (mode, kept) = (Mode::detect(), "was refused, and the file kept its bytes");
+    let why = mode.watch.clone().err().unwrap_or_else(|| "please report this as a bug".into());
+    let passed = if summary.code.is_some() {
+        "went through, and a scan reported it afterwards"
+    } else {
+        "went through unnoticed"
+    };
+    let try_file = |part, place: &str, file: &str| {
+        let in_force = is_old(&root.join(file));
+        Finding { part, in_force, evidence: format!("a write {place} {}", if in_force { kept } else { passed }) }
+    };
+    let scope = try_file("scope", "outside the scope", "theirs");
+    let watch = match mode.method() {
+        Method::Watch if refused => Finding { part: "watch", in_force: true, evidence: scope.evidence.clone() },
+        Method::Fence => Finding { part: "watch", in_force: false, evidence: why },
+        _ => Finding { part: "watch", in_force: false, evidence: format!("{}: {why}", scope.evidence) },
     };
     let record = format!("a write inside the scope was {}recorded", if recorded { "" } else { "not " });
-    Ok(vec![
-        Finding { part: "watch", in_force: refused, evidence: watch },
-        Finding { part: "record", in_force: recorded, evidence: record },
-    ])
+    let mut findings = vec![watch, Finding { part: "record", in_force: recorded, evidence: record }];
+    if mode.method() == Method::Fence {
+        let mut globs = try_file("globs", "to an excluded file in an owned folder", "shared/theirs");
+        globs.evidence += if globs.in_force { "" } else { "; with user namespaces it would be refused" };
+        findings.extend([scope, globs, try_file("git", "in git's folder", ".git/config")]);
+    }
+    Ok(findings)
 }
 
 /// With the watch off, so that only the fence can be what refuses.
@@ -107,7 +126,7 @@ fn try_fence(root: &Path) -> io::Result<Finding> {
     fence.allow(root.join("ours")).protect(root.join("theirs"));
     ["ours", "theirs"].iter().try_for_each(|file| fs::write(root.join(file), "old"))?;
     let spec = Spec::new("sh", ["-c", "echo new > ours; echo new > theirs"], root);
-    run_fenced(&spec, &fence)?;
+    run_fenced(&spec, &fence, &mut |_| {}, &|| false)?;
     let in_force = is_old(&root.join("theirs")) && !is_old(&root.join("ours"));
     let evidence = match (in_force, &Mode::detect().fence) {
         (true, Ok(name)) => format!("{name} refused a write outside the allowed folders"),

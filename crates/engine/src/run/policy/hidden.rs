@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 
 /// So much of the start and of the end of the output is looked at, and of each script that the line names.
 const READ_BYTES: usize = 32 << 10;
-const DENIALS: [&str; 4] = ["permission denied", "eacces", "not permitted", "permissionerror"];
+const DENIALS: [&str; 5] = ["read-only file system", "permission denied", "eacces", "not permitted", "permissionerror"];
 /// With these in the output, any of the removed variables may be the cause.
 const SIGN_IN_WORDS: [&str; 6] =
     ["api key", "api_key", "unauthorized", "not authenticated", "missing token", "no token"];

@@ -24,6 +24,7 @@ pub(super) fn fence(
     view: Option<&ViewUse>,
 ) -> Fence {
     let (root, config, mut fence) = (workspace.root(), workspace.config(), Fence::usual());
+    fence.set_ignoring_case(workspace.ignores_case);
     if view.is_none() {
         fence.allow(root).protect(root.join(RECORDS_DIR)).protect(root.join(".intentignore"));
     }

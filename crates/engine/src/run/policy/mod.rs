@@ -5,6 +5,7 @@ mod data_folders;
 mod deletions;
 mod denying;
 mod doctor;
+mod fenced;
 mod files;
 mod folders;
 mod git;
@@ -35,12 +36,13 @@ use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use bailiwick_guard::{
-    Call, Change, Clock, End, Fence, Finished, Guard, Launch, Mode, Peer, Place, Policy, Program, Save, Spec, Start,
-    Streams, Verdict,
+    Call, Change, Clock, End, Fence, Finished, Guard, Launch, Method, Mode, Peer, Place, Policy, Program, Save, Spec,
+    Start, Streams, Verdict,
 };
 use bailiwick_intent::Intent;
 
 use self::deletions::Deletions;
+use self::fenced::Fenced;
 use self::git::GitVerdicts;
 use self::harmless::Harmless;
 use self::hidden::Wishes;
@@ -48,7 +50,7 @@ use self::kept_files::IgnoredFiles;
 use self::links::HardLinks;
 use self::network::Network;
 use self::report::Report;
-use self::scan::Scan;
+use self::scan::{Area, Scan};
 use self::whole_agent::WholeAgent;
 use self::withheld::Withheld;
 use self::writing::Writing;
@@ -106,8 +108,10 @@ impl Guarded<'_> {
         let mut fence = limits::fence(workspace, git.as_ref(), &streams, self.view);
         limits::hide_denied(workspace, self.line, self.view, &mut fence, &mut spec)?;
         // Without a watch, the fence cannot tell a push from any other write.
-        for remote in
-            git.iter().flat_map(|git| &git.remotes).filter(|_| mode.watch.is_err() && self.line.contains("push"))
+        for remote in git
+            .iter()
+            .flat_map(|git| &git.remotes)
+            .filter(|_| mode.method() == Method::Scan && self.line.contains("push"))
         {
             fence.allow(remote);
         }
@@ -127,8 +131,12 @@ impl Guarded<'_> {
         };
         let mut policy = CommandPolicy::new(supervised, &fence, git, streams, stop, &tell);
         policy.view = self.view;
-        if self.view.is_none() {
-            policy.begin_scan(&spec.cwd)?;
+        policy.report.is_for_a_script = spec.streams == Streams::Inherited;
+        let mut narrow = None;
+        if self.view.is_none() && mode.method() == Method::Fence {
+            narrow = Some(fence.narrowed(policy.begin_fenced(&mut spec)?));
+        } else if self.view.is_none() {
+            policy.begin_scan(&spec.cwd, Area::whole(workspace.root()))?;
         }
         if self.has_scratch_files && mode.watch.is_ok() && wrapped_agent::of(self.session).is_none() {
             policy.writing.bring_in_scratch_files(&mut policy.zones)?;
@@ -136,9 +144,15 @@ impl Guarded<'_> {
         let mut printed = hidden::Output::default();
         let mut pass_on = |bytes: &[u8]| {
             printed.push(bytes);
-            output.borrow_mut()(bytes);
+            if spec.streams != Streams::Relayed {
+                output.borrow_mut()(bytes);
+            }
         };
-        let finished = Guard { mode, fence: &fence, policy: &mut policy }.run(&spec, &mut pass_on, stop);
+        let finished = Guard { mode, fence: narrow.as_ref().unwrap_or(&fence), policy: &mut policy }.run(
+            &spec,
+            &mut pass_on,
+            stop,
+        );
         let (printed, failed) = (printed.text(), !finished.as_ref().is_ok_and(|it| it.end == End::Exited(0)));
         let has_named = |path: &Path| hidden::complains(&printed) && printed.contains(path.to_string_lossy().as_ref());
         let is_hidden = |path: &Path| fence.hidden().iter().any(|hidden| hidden == path);
@@ -149,7 +163,7 @@ impl Guarded<'_> {
             policy.report.notes.extend(wishes.advice(workspace, (&fence, &spec), self.line, &printed, failed));
         }
         policy.report.has_stumbled = failed && (printed.is_empty() || hidden::complains(&printed));
-        policy.report.is_for_a_script = spec.streams == Streams::Inherited;
+        policy.explain_refusals(&spec, &printed, failed);
         let summary = policy.conclude();
         let unstarted =
             |cause| Refusal::error(format!("The command could not start: {cause}."), "Check its name and path.");
@@ -193,6 +207,8 @@ struct CommandPolicy<'a> {
     view: Option<&'a ViewUse<'a>>,
     /// Only where there is no watch.
     scan: Option<Scan>,
+    /// Only where the fence keeps the scope.
+    fenced: Option<Fenced>,
     /// Topics that got a no, which stands for the rest of the command.
     declined: HashSet<String>,
     refreshed: Instant,
@@ -227,15 +243,17 @@ impl Policy for CommandPolicy<'_> {
         if !git::is_named_git(&launch.name) && Mode::detect().watch.is_ok() {
             return Start::Allow;
         }
-        self.judge_start(launch, clock).unwrap_or(Start::Refuse)
+        self.judge_start(launch, clock).and_then(|start| self.let_out(launch, start, clock)).unwrap_or(Start::Refuse)
     }
 
     fn errand(&mut self, launch: &Launch, clock: &Clock) -> Place {
         self.place_errand(launch, clock).unwrap_or(Place::Nowhere)
     }
 
-    fn ended(&mut self, _: &Launch) {
-        self.note_git_operation(false);
+    fn ended(&mut self, launch: &Launch) {
+        if self.git_verdicts.take_operation(launch) {
+            self.note_git_operation(false);
+        }
     }
 
     fn follows_reads(&self) -> bool {
@@ -330,6 +348,7 @@ impl<'a> CommandPolicy<'a> {
             whole_agent: WholeAgent::begin(),
             view: None,
             scan: None,
+            fenced: None,
             declined: HashSet::new(),
             refreshed: Instant::now(),
             command,

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use bailiwick_guard::{Clock, Peer};
+use bailiwick_guard::{Clock, Peer, Rules};
 use bailiwick_ids::SessionId;
 use bailiwick_known::ecosystems;
 
@@ -16,6 +16,7 @@ use crate::call::Call;
 use crate::run::wrapped_agent::{self, WrappedAgent};
 use crate::session::approvals::{self, Question, Risk};
 use crate::session::{Caller, Session};
+use crate::workspace::Workspace;
 use crate::workspace::config::Config;
 
 /// Name lookup, logging and databases: they answer, and start nothing for their caller.
@@ -124,6 +125,21 @@ impl CommandPolicy<'_> {
             }
         }
     }
+}
+
+/// For a kernel that cannot ask: the Unix sockets that may be reached, and the ports that are free on any host.
+pub(super) fn open_without_asking(workspace: &Workspace) -> (Vec<PathBuf>, Option<Vec<u16>>) {
+    let config = workspace.config();
+    let usual =
+        QUIET_SOCKET_FOLDERS.iter().chain(&["/tmp/.s.PGSQL.5432", "/tmp/mysql.sock"]).flat_map(std::fs::canonicalize);
+    let configured = config.allow_sockets.iter().map(|entry| limits::configured_path(workspace, entry));
+    // A database's client ignores the proxy.
+    let ports = config.allow_hosts.iter().filter_map(|entry| entry.rsplit_once(':')?.1.parse().ok());
+    let ports = ports.filter(|port| ![80, 443].contains(port)).collect();
+    let is_limited = config.allow_hosts.iter().all(|entry| entry != "*");
+    // Landlock would refuse to move a file into a folder where it gained that right.
+    let own = Rules::ARE_EXACT.then(|| workspace.root().to_owned());
+    (usual.chain(configured).chain(own).collect(), is_limited.then_some(ports))
 }
 
 /// The same rule for a request of bailiwick's own. The question shows `url`, since an address can carry data out.

@@ -15,6 +15,7 @@ use bailiwick_guard::{
 };
 use bailiwick_intent::Intent;
 
+use super::scan::Area;
 use super::{CommandPolicy, Span, Summary, Supervised, git, limits};
 use crate::base::locked;
 use crate::run::{capture, policy};
@@ -154,7 +155,8 @@ struct ServerPolicy<'a, 'b> {
 impl ServerPolicy<'_, '_> {
     /// A scan lasts only for a call: between calls, what changes is somebody else's.
     fn look_before(&mut self) {
-        if let Err(problem) = self.policy.begin_scan(self.policy.zones.workspace.root()) {
+        let root = self.policy.zones.workspace.root();
+        if let Err(problem) = self.policy.begin_scan(root, Area::whole(root)) {
             self.policy.report.refuse(problem);
         }
     }

@@ -124,7 +124,7 @@ pub(super) fn is_fresh(session: &Session, relative: &Path, now: Option<State>) -
     predates(session, relative)
 }
 
-fn began(session: &Session) -> Result<i64, Refusal> {
+pub(super) fn began(session: &Session) -> Result<i64, Refusal> {
     Ok(sessions::created_at(session.workspace(), session.id())?.unwrap_or(0))
 }
 

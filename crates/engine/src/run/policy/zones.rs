@@ -1,5 +1,6 @@
 //! Which rule applies to a path. The first that fits decides.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use super::report::{Report, name};
 use super::tracked::Tracked;
 use super::{git, limits};
 use crate::base::outcome::Refusal;
-use crate::workspace::access::{self, check_intentignore};
+use crate::workspace::access::{self, Denials};
 use crate::workspace::protected::Protection;
 use crate::workspace::{Workspace, intents};
 
@@ -49,8 +50,9 @@ pub(super) struct Zones<'a> {
     intent_id: Option<IntentId>,
     /// The scope at the start, for its bounds: the intent file knows nothing of them.
     first_scope: Scope,
+    denials: OnceCell<Denials>,
     streams: Vec<PathBuf>,
-    configured_output: Vec<PathBuf>,
+    pub configured_output: Vec<PathBuf>,
     tracked: Tracked,
     /// The last folder that held nothing but build output.
     last_build: Option<PathBuf>,
@@ -71,6 +73,7 @@ impl<'a> Zones<'a> {
             configured_output: configured.filter(|path| !workspace.root().starts_with(path)).collect(),
             intent_id: intent.as_ref().map(|intent| intent.id.clone()),
             first_scope: intent.as_ref().map(|intent| intent.scope.clone()).unwrap_or_default(),
+            denials: OnceCell::new(),
             granted: HashSet::new(),
             strays: Vec::new(),
             data_folders: DataFolders::default(),
@@ -86,6 +89,7 @@ impl<'a> Zones<'a> {
 
     /// An intent file that is broken just now changes nothing.
     pub fn refresh_intent(&mut self) {
+        self.denials.take();
         if let Some(id) = &self.intent_id
             && let Ok(all) = intents::with_drafts(self.workspace)
         {
@@ -218,17 +222,32 @@ impl<'a> Zones<'a> {
         self.ignore_rule(path).and_then(|()| bounds()).err()
     }
 
+    /// With bounds, a folder that is denied may still hold something that is not.
+    pub fn is_bounded(&self) -> bool {
+        self.first_scope.is_bounded()
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.ignore_rule(self.workspace.root()).is_err()
+    }
+
     fn ignore_rule(&self, path: &Path) -> Result<(), Refusal> {
         let (id, relative) = (&self.intent_id.clone().unwrap_or_default(), self.workspace.shown(path));
-        check_intentignore(self.workspace, id, relative, &name(relative))
+        let denials = match self.denials.get() {
+            Some(denials) => denials,
+            None => Denials::load(self.workspace).map(|loaded| self.denials.get_or_init(|| loaded))?,
+        };
+        denials.check(id, relative, &name(relative))
     }
 
     /// Whether the scope could own something below this folder.
     pub fn leads_into_scope(&self, folder: &Path) -> bool {
+        let folder = self.workspace.shown(folder);
+        let is_alike = |a: &str, b: &Path| could_lie_below(&bailiwick_paths::fold(a), &bailiwick_paths::fold_path(b));
         let patterns = self.intent.iter().flat_map(|intent| intent.scope.patterns());
         patterns
             .filter(|pattern| !pattern.starts_with('!'))
-            .any(|pattern| could_lie_below(pattern, self.workspace.shown(folder)))
+            .any(|pattern| could_lie_below(pattern, folder) || self.workspace.ignores_case && is_alike(pattern, folder))
     }
 
     /// Takes away the empty folders, pipes and sockets that the command left outside its scope.
@@ -250,7 +269,7 @@ pub(super) fn is_in_home(workspace: &Workspace, path: &Path) -> bool {
     is_within(path, &workspace.dirs.state) || is_within(path, &workspace.dirs.config)
 }
 
-/// Errs towards yes at the first wildcard; all that hangs on it is an empty folder.
+/// Errs towards yes at the first wildcard.
 fn could_lie_below(pattern: &str, folder: &Path) -> bool {
     let mut steps = pattern.trim().split('/').filter(|step| !matches!(*step, "" | "."));
     for name in folder {

@@ -21,6 +21,9 @@ impl CommandPolicy<'_> {
         let arguments = launch.arguments.get(1..).unwrap_or_default();
         let words: Vec<_> = arguments.iter().map(|word| word.to_string_lossy()).collect();
         let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+        if launch.name == "git" {
+            return Ok(self.place_git(launch).unwrap_or(Place::Inside));
+        }
         let Some(helper) = Helper::named(&launch.name) else { return self.place_gh(launch, &words, clock) };
         let root = self.zones.workspace.root();
         let setting = helper.setting(&Git::reader(root), env::var_os("GIT_SSH_COMMAND").unwrap_or_default());
@@ -36,7 +39,7 @@ impl CommandPolicy<'_> {
                     && launch.variables().all(|(name, _)| name != "GIT_TRACE_REDACT")
             }
         };
-        let errand = || Errand { spec: as_person(&real, root), limits: None };
+        let errand = || Errand { spec: as_person(&real, root), limits: Limits::None };
         Ok(if is_allowed { Place::Outside(errand().into()) } else { Place::Inside })
     }
 
@@ -111,9 +114,9 @@ impl CommandPolicy<'_> {
                 // Its key ring, and SSH for a clone.
                 _ => true,
             };
-            Limits { fence, may_reach: Box::new(may_reach) }
+            Limits::Guarded(fence, Box::new(may_reach))
         });
-        Ok(Place::Outside(Errand { spec, limits }.into()))
+        Ok(Place::Outside(Errand { spec, limits: limits.unwrap_or(Limits::None) }.into()))
     }
 
     pub(super) fn has_allowed_gh(&self) -> bool {

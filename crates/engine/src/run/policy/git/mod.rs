@@ -7,6 +7,7 @@ mod asking;
 mod effects;
 mod gh;
 mod helpers;
+mod let_out;
 mod named;
 mod repository;
 mod sending;
@@ -27,6 +28,7 @@ use bailiwick_text as text;
 
 use self::arguments::{Invocation, Reach};
 use self::asking::{ADVICE, Stake};
+use self::let_out::Width;
 use self::sending::SendRisk;
 use super::files::{Operation, Touch};
 use super::report::name;
@@ -97,6 +99,12 @@ pub(super) struct GitVerdicts {
     transports: HashSet<ProcessId>,
     /// Topics that got a yes, which stands for the rest of the command line.
     covered: HashSet<String>,
+    /// In fence mode, these run with more rights than the command.
+    let_out: HashMap<ProcessId, Width>,
+    /// These have been tried with the command's own rights.
+    tried: HashSet<ProcessId>,
+    /// These move work about.
+    operations: HashSet<ProcessId>,
     has_used_forge: bool,
     others_may_write: bool,
     pub may_install_hooks: bool,
@@ -109,6 +117,11 @@ impl GitVerdicts {
 
     pub fn may_have_configured(&self) -> bool {
         self.judged.values().any(|access| *access >= GitAccess::Settings)
+    }
+
+    /// Whether it was moving work about, which is now over.
+    pub fn take_operation(&mut self, launch: &Launch) -> bool {
+        launch.lineage.first().is_some_and(|process| self.operations.remove(process))
     }
 
     fn approve(&mut self, process: ProcessId, access: GitAccess) {
@@ -210,9 +223,11 @@ impl CommandPolicy<'_> {
 
     fn first_judgement(&mut self, process: Program, needed: GitAccess, call: &Call) -> Result<GitAccess, Refused> {
         let invocation = Invocation::parse(&process.arguments());
+        let is_here = call.program.working_folder().is_some_and(|folder| folder == self.zones.workspace.root());
+        let folder = call.starting_folder().filter(|_| is_here);
         match invocation.reach() {
             Reach::Reads if needed == GitAccess::Reads => return Ok(GitAccess::Reads),
-            Reach::Paths if self.permit_named(&invocation, call)? => return Ok(GitAccess::Folder),
+            Reach::Paths if self.permit_named(&invocation, folder, call)?.is_some() => return Ok(GitAccess::Folder),
             _ => {}
         }
         // `git pull` first writes as `git fetch`. The question is about what was typed, and covers all its steps.

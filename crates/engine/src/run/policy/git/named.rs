@@ -15,32 +15,37 @@ use crate::run::policy::zones::Zone;
 use crate::run::policy::{CommandPolicy, Refused, kept_files, stale};
 
 impl CommandPolicy<'_> {
-    /// False if the command has to be judged as a whole instead.
-    pub(super) fn permit_named(&mut self, git: &Invocation, call: &Call) -> Result<bool, Refused> {
+    /// Gives the files, or `None` if the command has to be judged as a whole instead. `folder` is where it starts.
+    pub(super) fn permit_named(
+        &mut self,
+        git: &Invocation,
+        folder: Option<PathBuf>,
+        call: &Call,
+    ) -> Result<Option<Vec<PathBuf>>, Refused> {
         let root = self.zones.workspace.root();
-        let folder = call.starting_folder().and_then(|folder| folder.join(&git.folder).canonicalize().ok());
-        let is_here = call.program.working_folder().is_some_and(|folder| folder == root);
-        let files =
-            folder.filter(|folder| is_here && folder.starts_with(root)).and_then(|folder| match git.command.as_str() {
-                "apply" => patched(git, &folder, call.program.input_file()),
-                "clean" => cleaned(git, &folder),
-                "mv" => moved(git, &folder, root),
-                _ => matched(git, &folder),
-            });
+        let folder = folder.and_then(|folder| folder.join(&git.folder).canonicalize().ok());
+        let files = folder.filter(|folder| folder.starts_with(root)).and_then(|folder| match git.command.as_str() {
+            "apply" => patched(git, &folder, call.program.input_file()),
+            "clean" => cleaned(git, &folder),
+            "mv" => moved(git, &folder, root),
+            _ => matched(git, &folder),
+        });
         let Some(files) = files else {
             let uses_index =
                 ["--index", "--cached", "--3way", "-3", "--intent-to-add", "-N"].iter().any(|option| git.has(option));
-            return Ok(git.command == "apply" && !uses_index);
+            return Ok((git.command == "apply" && !uses_index).then(Vec::new));
         };
-        let mut touches: Vec<Touch> = files.iter().map(|file| self.touch_by_name(&root.join(file))).collect();
+        let files: Vec<_> = files.iter().map(|file| root.join(file)).collect();
+        let mut touches: Vec<Touch> = files.iter().map(|file| self.touch_by_name(file)).collect();
         if git.command == "clean" {
-            return Ok(touches.iter().all(|touch| match touch.zone {
+            let is_all_own = touches.iter().all(|touch| match touch.zone {
                 Zone::Owned => self.is_own_work(&touch.path),
                 _ => self.zones.folders.is_made(&touch.path) || kept_files::is_own(&self.command, &touch.path),
-            }));
+            });
+            return Ok(is_all_own.then_some(files));
         }
         if git.is_sweeping() && touches.iter().any(|touch| matches!(touch.zone, Zone::Foreign | Zone::Protected(_))) {
-            return Ok(false);
+            return Ok(None);
         }
         // Every file is tried, so that one result names them all.
         let refused =
@@ -50,7 +55,7 @@ impl CommandPolicy<'_> {
         }
         let deletes = git.command == "rm" && writes_files(git);
         let losses = touches.iter().filter(|touch| deletes && self.counts_as_loss(&touch.path)).count();
-        self.permit_deleting(losses, call).map(|()| true)
+        self.permit_deleting(losses, call).map(|()| Some(files))
     }
 
     fn touch_by_name(&mut self, path: &Path) -> Touch {
@@ -59,7 +64,9 @@ impl CommandPolicy<'_> {
 
     fn permit_fresh(&mut self, touch: &mut Touch, writes: bool, call: &Call) -> Result<(), Refused> {
         self.permit(touch, call)?;
-        if !writes || touch.zone != Zone::Owned || self.writing.holds(&touch.path) {
+        // Without a watch, what has changed since the command began is taken for its own work.
+        let was_fresh = self.fenced.as_ref().is_some_and(|fenced| !fenced.stale.contains_key(&touch.path));
+        if !writes || touch.zone != Zone::Owned || self.writing.holds(&touch.path) || was_fresh {
             return Ok(());
         }
         let (workspace, relative) = (self.zones.workspace, self.zones.workspace.shown(&touch.path));
@@ -68,7 +75,7 @@ impl CommandPolicy<'_> {
     }
 }
 
-fn writes_files(git: &Invocation) -> bool {
+pub(super) fn writes_files(git: &Invocation) -> bool {
     match git.command.as_str() {
         "add" | "stage" | "reset" => false,
         "restore" => git.has("--worktree") || git.has("-W") || !(git.has("--staged") || git.has("-S")),

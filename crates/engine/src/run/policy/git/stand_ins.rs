@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, process};
 
-use bailiwick_guard::{Fence, Mode, Spec, folder_of_stand_ins, is_on_path};
+use bailiwick_guard::{Fence, Mode, Spec, folder_of_stand_ins, real_program};
 
 use super::helpers::{self, Helper};
 use crate::run::policy::git;
@@ -35,14 +35,14 @@ pub(in crate::run::policy) fn put_in_place(workspace: &Workspace, line: &str, sp
     make(&helpers::ALL.map(|(name, _)| name), None).inspect(|folder| helpers::redirect(spec, folder));
     if let Some(own) = (!is_watched).then(|| gits_own_programs(workspace)).flatten() {
         let names: Vec<_> =
-            AMONG_GITS_OWN.iter().copied().filter(|it| own.join(it).exists() || is_on_path(it)).collect();
+            AMONG_GITS_OWN.iter().copied().filter(|it| own.join(it).exists() || real_program(it).is_some()).collect();
         make(&names, Some(own)).map(|mirror| spec.set_env("GIT_EXEC_PATH", mirror));
     }
     // Some builds start afresh when `PATH` changes, so it is left alone where it can be.
     let names_gh = || line.split(|char: char| !char.is_alphanumeric() && char != '-').any(|word| word == "gh");
     let wanted = [("git", !is_watched), ("gh", !is_watched || names_gh())];
     let names: Vec<_> =
-        wanted.iter().filter(|(name, is_wanted)| *is_wanted && is_on_path(name)).map(|it| it.0).collect();
+        wanted.iter().filter(|(name, is_wanted)| *is_wanted && real_program(name).is_some()).map(|it| it.0).collect();
     if let Some(first) = (!names.is_empty()).then(|| make(&names, None)).flatten() {
         let rest = spec.variable("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         spec.set_env("PATH", [first.into_os_string(), rest].join(":".as_ref()));

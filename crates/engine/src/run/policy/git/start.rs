@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use bailiwick_guard::{Clock, Launch, Start};
+use bailiwick_guard::{Clock, Launch, ProcessId, Start};
 use bailiwick_text as text;
 
 use super::arguments::{Invocation, Reach};
@@ -11,7 +11,7 @@ use super::asking::Stake;
 use super::effects::{Effect, effect};
 use super::repository::Repository;
 use super::sending::{self, SendRisk};
-use super::{GitAccess, gh};
+use super::{Folders, GitAccess, gh};
 use crate::base::shell_words;
 use crate::run::policy::writing::Stamp;
 use crate::run::policy::{CommandPolicy, Refused, in_view};
@@ -63,14 +63,24 @@ impl CommandPolicy<'_> {
         if !changes_files {
             return Ok(Start::Allow);
         }
-        self.note_git_operation(true);
+        self.begin_operation(process);
         Ok(Start::Follow)
+    }
+
+    pub(super) fn begin_operation(&mut self, process: ProcessId) {
+        self.git_verdicts.operations.insert(process);
+        self.note_git_operation(true);
     }
 
     /// `None` also for a command in another repository.
     fn effect_here(&self, git: &Invocation, launch: &Launch) -> Option<Effect> {
-        let (repository, own) = (Repository::of(launch, git), self.zones.git.as_ref()?);
-        effect(git, &repository).filter(|_| repository.git_folder().is_some_and(|folder| own.inner(&folder).is_some()))
+        effect(git, &Repository::of(launch, git)).filter(|_| self.is_here(git, launch))
+    }
+
+    pub(super) fn is_here(&self, git: &Invocation, launch: &Launch) -> bool {
+        let is_own =
+            |own: &Folders| Repository::of(launch, git).git_folder().is_some_and(|it| own.inner(&it).is_some());
+        self.zones.git.as_ref().is_some_and(is_own)
     }
 
     /// `None` if there is nothing to ask.

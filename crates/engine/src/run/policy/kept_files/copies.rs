@@ -76,6 +76,12 @@ pub fn as_blob(workspace: &Workspace, path: &Path) -> Result<Copied, Refusal> {
     Ok(workspace.ledger().snapshot_anywhere(workspace.shown(path))?.map_or(Copied::Nothing, Copied::As))
 }
 
+/// The ledger needs a blob. So a large file's copy is hashed and compressed after all, now that the file has changed.
+pub fn as_recordable(workspace: &Workspace, saved: State) -> Option<State> {
+    let Some(copy) = place_of(workspace, &saved) else { return Some(saved) };
+    workspace.ledger().snapshot_anywhere(&copy).ok()?
+}
+
 /// Where the copy of a large file lies. `None` for a blob.
 pub fn place_of(workspace: &Workspace, state: &State) -> Option<PathBuf> {
     (state.size > LARGEST_BLOB).then(|| folder(workspace).join(state.hash.to_string())).filter(|copy| copy.exists())

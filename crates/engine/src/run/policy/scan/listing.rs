@@ -1,6 +1,6 @@
-//! Every file that a scan looks at, with its stamp: all but git's folder and build output.
+//! Every file that a scan looks at, with its stamp: all that the command can write, but for git's folder and build output.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -18,15 +18,37 @@ const EXPORTS: [&str; 3] = ["agent_trace.jsonl", "intent_map.md", ".gitattribute
 /// By absolute path.
 pub(super) type Listing = HashMap<OsString, Stamp>;
 
+/// Where a command can write.
+#[derive(Default)]
+pub(in crate::run::policy) struct Area {
+    /// Files and folders, which need not exist.
+    pub starts: BTreeSet<PathBuf>,
+    /// Folders below those that the kernel keeps closed.
+    pub skipped: HashSet<PathBuf>,
+    /// Whether git's hooks and settings, and the other protected places, are in it.
+    pub has_protected: bool,
+}
+
+impl Area {
+    pub fn whole(root: &Path) -> Self {
+        Self { starts: [root.to_owned()].into(), skipped: HashSet::new(), has_protected: true }
+    }
+}
+
 /// `known` are looked at wherever they lie.
-pub(super) fn take<'a>(zones: &mut Zones, known: impl Iterator<Item = &'a Path>) -> Listing {
-    let workspace = zones.workspace;
-    let (mut listing, mut folders) = (Listing::new(), vec![workspace.root().to_owned()]);
+pub(super) fn take<'a>(zones: &mut Zones, area: &Area, known: impl Iterator<Item = &'a Path>) -> Listing {
+    let (workspace, mut listing) = (zones.workspace, Listing::new());
     let of_git = zones.git.iter().flat_map(|git| ["hooks", "config"].map(|name| git.common.join(name)));
-    let mut bounded: Vec<_> = workspace.protected.usual_places().chain(of_git).collect();
+    let mut bounded: Vec<_> = workspace.protected.usual_places().chain(of_git).filter(|_| area.has_protected).collect();
+    let (mut folders, files): (Vec<_>, Vec<_>) =
+        area.starts.iter().cloned().partition(|start| start.symlink_metadata().is_ok_and(|found| found.is_dir()));
+    files.iter().for_each(|file| add(file, &mut listing));
     while let Some(folder) = folders.pop() {
-        for inner in add_files(zones, &folder, usize::MAX, &mut listing).0 {
-            if zones.is_ignored(&inner, true, true) { &mut bounded } else { &mut folders }.push(inner);
+        if folder != workspace.root() && zones.is_ignored(&folder, true, true) {
+            bounded.push(folder);
+        } else {
+            let inner = add_files(zones, &folder, usize::MAX, &mut listing).0.into_iter();
+            folders.extend(inner.filter(|inner| !area.skipped.contains(inner) && !area.starts.contains(inner)));
         }
     }
     for place in bounded {

@@ -1,20 +1,21 @@
-//! The fallback where there is no watch: save and look before, and look again after. It records and reports, and never
+//! Where there is no watch: save and look before, and look again after. It records and reports, and never
 //! reverts, since it cannot tell who wrote.
 
 mod listing;
 pub(super) mod saved_files;
 pub(super) mod scans;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use bailiwick_guard::Mode;
-use bailiwick_ledger::{Kept, State};
+use bailiwick_guard::{Method, Mode};
+use bailiwick_ledger::{Author, Kept, State};
 use bailiwick_store::{Hash, now_ms};
 
+pub(super) use self::listing::Area;
 use self::listing::Listing;
 use self::saved_files::Saved;
 use self::scans::{Neighbour, Registration};
@@ -24,10 +25,11 @@ use super::writing::{self, Written};
 use super::zones::{Zone, Zones};
 use super::{CommandPolicy, stale};
 use crate::base::outcome::{Code, Next, Refusal};
-use crate::base::paths;
+use crate::base::{git, paths};
 use crate::session::approvals::{self, Question, Risk};
+use crate::session::seen;
 use crate::workspace::protected::Protection;
-use crate::workspace::{Workspace, intents, memory_file};
+use crate::workspace::{Workspace, intents, memory_file, walk};
 
 /// By this time the person has had leisure to save even a file that the command line names.
 const UNATTENDED_MS: i64 = 10_000;
@@ -45,6 +47,7 @@ pub(super) struct Scan {
     registration: Registration,
     /// The paths that the command line spells out.
     named: HashSet<PathBuf>,
+    area: Area,
     began_ms: i64,
     /// How many are running. Nothing that they do is the intent's.
     git_operations: usize,
@@ -75,19 +78,62 @@ struct Meanwhile {
 
 impl CommandPolicy<'_> {
     /// Does nothing where there is a watch. `folder` is where the command starts, which it must not if this fails.
-    pub(super) fn begin_scan(&mut self, folder: &Path) -> Result<(), Refusal> {
-        self.scan = Mode::detect().watch.is_err().then(|| Scan::begin(self, folder)).transpose()?;
+    pub(super) fn begin_scan(&mut self, folder: &Path, area: Area) -> Result<(), Refusal> {
+        self.scan = Mode::detect().watch.is_err().then(|| Scan::begin(self, folder, area)).transpose()?;
         Ok(())
     }
 
     /// A git operation that moves work about starts or ends. What changed up to here is settled apart from the rest.
     pub(super) fn note_git_operation(&mut self, starts: bool) {
+        let (root, whole) = (self.zones.workspace.root(), self.fenced.is_none());
+        let at_stake = if starts && !whole { git::changed_files(root) } else { Vec::new() };
+        self.widen_scan(at_stake.iter().map(|file| root.join(file)).collect(), false);
+        if let Some(scan) = &mut self.scan {
+            scan.git_operations = scan.git_operations.saturating_add_signed(if starts { 1 } else { -1 });
+        }
+    }
+
+    /// Git is about to run with more rights than the command has, and may write `files`. If they `are_named`, what
+    /// happens to them is the command's own work.
+    pub(super) fn widen_scan(&mut self, files: Vec<PathBuf>, are_named: bool) {
         let Some(mut scan) = self.scan.take() else { return };
-        if let Err(problem) = scan.compare(self).and_then(|()| scan.save(self)) {
+        let compared = scan.compare(self);
+        if !files.is_empty() || !scan.area.has_protected {
+            scan.named.extend(files.iter().filter(|_| are_named).cloned());
+            scan.area.starts.extend(files);
+            scan.area.has_protected = true;
+            let known = std::mem::take(&mut scan.listing);
+            scan.listing = listing::take(&mut self.zones, &scan.area, known.keys().map(Path::new));
+        }
+        if let Err(problem) = compared.and_then(|()| scan.save(self)) {
             self.report.refuse(problem);
         }
-        scan.git_operations = scan.git_operations.saturating_add_signed(if starts { 1 } else { -1 });
         self.scan = Some(scan);
+    }
+
+    /// The files in scope that have changed unseen, each as it is now.
+    pub(super) fn stale_files(&mut self) -> Result<BTreeMap<PathBuf, Option<State>>, Refusal> {
+        let (session, workspace) = (self.command.session, self.zones.workspace);
+        let (began, mut found) = (stale::began(session)?, BTreeMap::new());
+        let Some(scan) = &self.scan else { return Ok(found) };
+        for (path, _) in scan.listing.iter().filter(|(_, stamp)| stamp.changed_ms() > began) {
+            let (now, relative) = (scan.saved.get(path).and_then(|it| it.state), workspace.shown(path.as_ref()));
+            // What the session was told of as unconfirmed is likelier its own than not.
+            let is_own = || {
+                let newest = workspace.ledger().changes().at(relative).unwrap_or_default().into_iter().next();
+                newest.is_some_and(|change| {
+                    change.new == now && change.author.is_some_and(|it| it.session == *session.id())
+                })
+            };
+            if now.is_some_and(|now| now.size <= copies::LARGEST_BLOB)
+                && classify(&mut self.zones, path.as_ref(), true) == Class::Owned
+                && !stale::is_fresh(session, relative, now)?
+                && !is_own()
+            {
+                found.insert(path.into(), now);
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn end_scan(&mut self) {
@@ -100,16 +146,18 @@ impl CommandPolicy<'_> {
 }
 
 impl Scan {
-    fn begin(policy: &mut CommandPolicy, folder: &Path) -> Result<Self, Refusal> {
+    fn begin(policy: &mut CommandPolicy, folder: &Path, area: Area) -> Result<Self, Refusal> {
         let (workspace, author) = (policy.zones.workspace, &policy.writing.author);
         let folder = paths::real(folder).unwrap_or_else(|_| folder.to_owned());
         scans::settle_abandoned(workspace)?;
-        let (registration, named) = (Registration::new(workspace, author, &folder)?, author.named_paths(&folder));
+        let (registration, named) =
+            (Registration::new(workspace, author, &folder)?, named_paths(workspace, author, &folder));
         let newest = workspace.ledger().changes().newest_id()?;
         let named_here = named.iter().map(PathBuf::as_path).filter(|path| is_inside(workspace, path));
-        let listing = listing::take(&mut policy.zones, named_here);
+        let listing = listing::take(&mut policy.zones, &area, named_here);
         let (began_ms, git_operations, saved, persons_notes) = Default::default();
-        let mut scan = Self { registration, named, began_ms, git_operations, newest, listing, saved, persons_notes };
+        let mut scan =
+            Self { registration, named, area, began_ms, git_operations, newest, listing, saved, persons_notes };
         if let Err(refusal) = scan.save(policy).and_then(|()| scan.ask_about_unsaved(policy)) {
             return scan.registration.end(workspace).and(Err(refusal));
         }
@@ -119,7 +167,7 @@ impl Scan {
 
     fn save(&mut self, policy: &mut CommandPolicy) -> Result<(), Refusal> {
         self.persons_notes = persons_notes(policy.zones.workspace);
-        self.saved = saved_files::save(&mut policy.zones, &self.listing, &self.named)?;
+        self.saved = saved_files::save(&mut policy.zones, &self.area, &self.listing, &self.named)?;
         Ok(())
     }
 
@@ -144,8 +192,10 @@ impl Scan {
     fn compare(&mut self, policy: &mut CommandPolicy) -> Result<(), Refusal> {
         let (session, workspace) = (policy.command.session, policy.zones.workspace);
         let newest = workspace.ledger().changes().newest_id()?;
-        let now = listing::take(&mut policy.zones, self.listing.keys().map(Path::new));
-        let gone_or_changed = self.listing.iter().filter(|(path, stamp)| now.get(*path) != Some(stamp));
+        let now = listing::take(&mut policy.zones, &self.area, self.listing.keys().map(Path::new));
+        let is_unsettled = |path| self.saved.get(path).is_some_and(saved_files::Before::is_unsettled);
+        let gone_or_changed =
+            self.listing.iter().filter(|(path, stamp)| now.get(*path) != Some(stamp) || is_unsettled(*path));
         let new = now.iter().filter(|(path, _)| !self.listing.contains_key(*path));
         let changed: BTreeSet<&Path> = gone_or_changed.chain(new).map(|(path, _)| Path::new(path)).collect();
         if !changed.is_empty() {
@@ -174,11 +224,12 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn judge(&self, policy: &mut CommandPolicy, path: &Path, found: &mut Findings) {
-        let (scan, workspace) = (self.scan, policy.zones.workspace);
+        let (scan, session, workspace) = (self.scan, policy.command.session, policy.zones.workspace);
         let (existed, exists) = (scan.listing.contains_key(path.as_os_str()), self.now.contains_key(path.as_os_str()));
         let (class, relative) = (classify(&mut policy.zones, path, existed), workspace.shown(path));
         let before = scan.saved.get(path.as_os_str());
         let old = before.and_then(|before| before.state);
+        let old = if class == Class::Owned { old.and_then(|old| copies::as_recordable(workspace, old)) } else { old };
         let is_named = scan.named.contains(path);
         let is_only_touched = || {
             let is_comparable = |old: &State| old.size <= copies::LARGEST_BLOB && exists;
@@ -198,8 +249,17 @@ impl Comparison<'_> {
             Class::Protected(_) if path.ends_with(intents::FILE_NAME) && has_same_scope(policy) => {
                 return found.remarked.extend(is_named.then(|| relative.to_owned()));
             }
+            // What the session's own git has put there is no surprise to it.
+            Class::Owned if scan.git_operations > 0 && stale::overwritten(session, relative, old).is_none() => {
+                let _ =
+                    present(workspace, relative).map(|now| seen::saw_hash(session, relative, now.map(|it| it.hash)));
+                None
+            }
             _ if scan.git_operations > 0 || self.is_anothers(workspace, path, class) => None,
-            Class::Owned if !existed || old.is_some_and(|old| copies::place_of(workspace, &old).is_none()) => {
+            Class::Owned if !existed || old.is_some() => {
+                let names = walk::other_names(workspace, path).into_iter().filter(|name| !policy.zones.owns(name));
+                let unlisted = names.filter(|name| existed && !scan.listing.contains_key(name.as_os_str()));
+                found.outside.extend(unlisted.map(|name| workspace.shown(&name).to_owned()));
                 match self.record(policy, path, old) {
                     Some(written) if written.pending.before() == old => return found.written.push(written),
                     written => found.written.extend(written),
@@ -298,9 +358,12 @@ impl Findings {
             ("files outside the scope", self.outside, code),
         ];
         for (kind, paths, code) in groups.into_iter().filter(|(_, paths, _)| !paths.is_empty()) {
+            let limit = match Mode::detect().method() {
+                Method::Fence => "The fence is not that exact here",
+                _ => "The guard can only scan here",
+            };
             let what = format!(
-                "These {kind} changed while the command ran: {}. The guard can only scan here, so it neither stopped \
-                 nor undid that.{}",
+                "These {kind} changed while the command ran: {}. {limit}, so it neither stopped nor undid that.{}",
                 list(paths.iter()),
                 has_backup(&paths),
             );
@@ -320,6 +383,11 @@ fn classify(zones: &mut Zones, path: &Path, existed: bool) -> Class {
         Zone::Owned => Class::Owned,
         Zone::Foreign | Zone::Fenced | Zone::Data => Class::Foreign,
     }
+}
+
+pub(super) fn named_paths(workspace: &Workspace, author: &Author, folder: &Path) -> HashSet<PathBuf> {
+    let named = author.named_paths(folder);
+    if workspace.ignores_case { named.iter().map(|path| bailiwick_paths::respell(path)).collect() } else { named }
 }
 
 fn is_inside(workspace: &Workspace, path: &Path) -> bool {

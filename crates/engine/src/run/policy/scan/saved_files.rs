@@ -10,7 +10,7 @@ use bailiwick_ledger::{Author, Kept, State};
 use bailiwick_store::{Hash, now_ms};
 use rusqlite::params;
 
-use super::listing::Listing;
+use super::listing::{Area, Listing};
 use super::{Class, classify};
 use crate::base::outcome::Refusal;
 use crate::run::policy::git;
@@ -22,25 +22,36 @@ use crate::workspace::Workspace;
 
 /// Saving this many files is quicker than asking git which of them it has.
 const FEW: usize = 100;
-/// A file that changed this lately may change again and keep its stamp.
-const CLOCK_TICK_MS: i64 = 20;
 
 /// One file as it was before the command.
 #[derive(Clone, Default)]
 pub(super) struct Before {
+    /// Empty if it was too new to be trusted.
     stamp: String,
     /// `None` unless it was saved.
     pub state: Option<State>,
     pub is_committed: bool,
 }
 
+impl Before {
+    /// Whether it may have changed although its stamp has not.
+    pub fn is_unsettled(&self) -> bool {
+        self.stamp.is_empty() && self.state.is_some_and(|state| state.size <= copies::LARGEST_BLOB)
+    }
+}
+
 /// By absolute path. A file with no entry could not be saved.
 pub(super) type Saved = HashMap<OsString, Before>;
 
 /// Saves what git could not bring back, and all that is in scope, since the ledger needs both sides of a change.
-pub(super) fn save(zones: &mut Zones, listing: &Listing, named: &HashSet<PathBuf>) -> Result<Saved, Refusal> {
+pub(super) fn save(
+    zones: &mut Zones,
+    area: &Area,
+    listing: &Listing,
+    named: &HashSet<PathBuf>,
+) -> Result<Saved, Refusal> {
     let workspace = zones.workspace;
-    let (mut saved, mut outdated) = (load(workspace)?, Vec::new());
+    let (mut saved, mut outdated) = (load(workspace, area)?, Vec::new());
     saved.retain(|path, before| {
         let holds = listing.get(path).is_some_and(|stamp| stamp.to_string() == before.stamp);
         outdated.extend((!holds).then(|| path.clone()));
@@ -58,7 +69,7 @@ pub(super) fn save(zones: &mut Zones, listing: &Listing, named: &HashSet<PathBuf
             _ if class == Class::Output => {}
             // The allowance is for all that is held, or each command would copy as much again of a large data set.
             Some(state) if class == Class::Ignored => drop(for_ignored.take(state.size)),
-            Some(state) if class != Class::Owned || copies::place_of(workspace, &state).is_none() => {}
+            Some(_) => {}
             _ => {
                 unknown += usize::from(before.is_none() && class != Class::Ignored);
                 wanted.push((!named.contains(path), path.symlink_metadata().map_or(0, |it| it.len()), path, class));
@@ -75,18 +86,17 @@ pub(super) fn save(zones: &mut Zones, listing: &Listing, named: &HashSet<PathBuf
         })
         .collect();
     wanted.sort_unstable_by_key(|&(is_unnamed, is_committed, size, ..)| (is_unnamed, is_committed, size));
-    let (mut fresh, settled_before) = (Vec::new(), now_ms() - CLOCK_TICK_MS);
-    for (is_unnamed, is_committed, size, path, class) in wanted {
+    let (mut fresh, now) = (Vec::new(), now_ms());
+    for (is_unnamed, is_committed, _, path, class) in wanted {
         let allowance = if class == Class::Ignored && is_unnamed { &mut for_ignored } else { &mut for_work };
         let copied = match class {
-            Class::Owned if allowance.take(size) => copies::as_blob(workspace, path),
-            _ if is_committed => Ok(Copied::Nothing),
+            _ if is_committed && class != Class::Owned => Ok(Copied::Nothing),
             _ => allowance.copy(workspace, path),
         };
         let state = if let Ok(Copied::As(state)) = copied { Some(state) } else { None };
         if state.is_some() || is_committed {
             let stamp = listing[path.as_os_str()];
-            let stamp = if stamp.changed_ms() < settled_before { stamp.to_string() } else { String::new() };
+            let stamp = if stamp.is_settled(now) { stamp.to_string() } else { String::new() };
             saved.insert(path.into(), Before { stamp, state, is_committed });
             fresh.push(path);
         }
@@ -97,7 +107,7 @@ pub(super) fn save(zones: &mut Zones, listing: &Listing, named: &HashSet<PathBuf
 
 /// Makes a backup of each saved file that is no longer as it was.
 pub(super) fn keep_overwritten(workspace: &Workspace, author: &Author) -> Result<(), Refusal> {
-    let saved = load(workspace)?;
+    let saved = load(workspace, &Area::whole(workspace.root()))?;
     let overwritten = saved.iter().filter_map(|(path, before)| {
         let is_same = Stamp::of(path.as_ref()).is_some_and(|stamp| stamp.to_string() == before.stamp);
         Some((workspace.shown(path.as_ref()), before.state.filter(|_| !is_same && !before.is_committed)?))
@@ -116,7 +126,7 @@ fn committed(root: &Path) -> Option<HashSet<OsString>> {
     Some(files)
 }
 
-fn load(workspace: &Workspace) -> Result<Saved, Refusal> {
+fn load(workspace: &Workspace, area: &Area) -> Result<Saved, Refusal> {
     let read = |row: &rusqlite::Row| {
         let path = workspace.root().join(OsStr::from_bytes(row.get_ref(0)?.as_bytes()?));
         let state = match row.get(3)? {
@@ -125,7 +135,19 @@ fn load(workspace: &Workspace) -> Result<Saved, Refusal> {
         };
         Ok((path.into(), Before { stamp: row.get(1)?, is_committed: row.get(2)?, state }))
     };
-    Ok(workspace.store.read(|db| db.prepare_cached("SELECT * FROM saved_files")?.query_map([], read)?.collect())?)
+    Ok(workspace.store.read(|db| {
+        let sql = "SELECT * FROM saved_files WHERE path = ?1 OR path >= ?2 AND path < ?3";
+        let (mut select, mut saved) = (db.prepare_cached(sql)?, Saved::new());
+        for start in &area.starts {
+            // All below a folder sorts between its name with `/` and with the next byte, `0`.
+            let (own, after) = match start.strip_prefix(workspace.root()).map(kept_files::bytes) {
+                Ok([]) | Err(_) => (&[][..], [vec![], vec![u8::MAX; 2]]),
+                Ok(own) => (own, [b"/", b"0"].map(|byte| [own, byte].concat())),
+            };
+            saved.extend(select.query_map(params![own, after[0], after[1]], read)?.collect::<Result<Vec<_>, _>>()?);
+        }
+        Ok(saved)
+    })?)
 }
 
 fn store(workspace: &Workspace, saved: &Saved, outdated: &[OsString], fresh: &[&Path]) -> Result<(), Refusal> {

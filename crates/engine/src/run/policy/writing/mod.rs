@@ -48,6 +48,11 @@ impl Stamp {
         self.changed_ns() / 1_000_000
     }
 
+    /// A file that changed within one tick of its file system's clock may change again and keep its stamp.
+    pub fn is_settled(self, now_ms: i64) -> bool {
+        self.changed_ms() + if self.changed.1 == 0 { 2000 } else { 20 } < now_ms
+    }
+
     pub fn changed_ns(self) -> i64 {
         self.changed.0 * 1_000_000_000 + self.changed.1
     }

@@ -1,0 +1,194 @@
+//! Fence mode: the kernel keeps the scope by rules that are made before the command starts.
+
+use bailiwick_needs::needs;
+use serde_json::json;
+
+use super::*;
+
+impl Repo {
+    fn fenced(&self, line: &str) -> Ran {
+        Ran::of(self.exec_command(line).env("BAILIWICK_GUARD", "fence"))
+    }
+
+    /// As in a container, where no mount can close part of an open folder.
+    fn fenced_without_mounts(&self, line: &str) -> Ran {
+        let words = ["exec", "--intent", "A", "--session", "A", "--", "bash", "-c", line];
+        let mut command =
+            if cfg!(target_os = "linux") { self.command_without("unshare", &words) } else { self.command(&words) };
+        Ran::of(command.env("BAILIWICK_GUARD", "fence"))
+    }
+}
+
+#[needs(fence)]
+#[test]
+fn doctor_names_the_mode_and_proves_each_part() {
+    let ran = Ran::of(repo().command(&["doctor"]).env("BAILIWICK_GUARD", "fence")).succeeds();
+    assert!(ran.stdout.starts_with("Guard: fence"), "{}", ran.stdout);
+    ran.says("scope  on   a write outside the scope was refused").says("git    on").says("record on");
+}
+
+#[needs(fence)]
+#[test]
+fn the_model_is_told_the_path_and_runs_the_command_again_once_it_is_granted() {
+    let repo = repo();
+    let write = || call("execute_command", json!({"command": "echo new | tee src/a.md docs/a.md"}));
+    let model = repo.model(&[write(), call("request_scope", json!({"paths": ["docs/a.md"], "reason": "r"})), write()]);
+    let run = start(
+        repo.run_command(&model, &["go", "--intent", "A", "--approvals", "wait"]).env("BAILIWICK_GUARD", "fence"),
+    );
+    let waiting = || repo.bailiwick(&["approvals", "--json"]).json()[0]["id"].clone();
+    wait_until("it asks", || !waiting().is_null());
+    assert_eq!(repo.sh("cat src/a.md docs/a.md"), "new\nold\n");
+
+    repo.bailiwick(&["approvals", "yes", &waiting().to_string()]).succeeds();
+    finish(run);
+
+    assert_has(&model.heard(1), "Left unchanged: docs/a.md. Call request_scope with paths [\"docs/a.md\"]");
+    assert_eq!(repo.recorded(), ["docs/a.md", "src/a.md"]);
+    assert_lacks(&repo.bailiwick(&["blame", "docs/a.md"]).says("A  1  new").stdout, "unconfirmed");
+}
+
+#[needs(fence)]
+#[test]
+fn a_single_file_can_be_saved_in_place_or_by_rename_and_its_neighbours_stay_closed() {
+    let repo = Repo::new().intent("A", &["CHANGES", "new/deep/**"]).file("CHANGES", "a\n").file("docs/a.md", "old\n");
+    let repo = repo.file("README", "old\n").committed();
+    repo.fenced_without_mounts("echo b >> CHANGES; echo new > README; echo new > docs/a.md; touch notes.txt")
+        .exits(1)
+        .says("Left unchanged: README, docs/a.md, notes.txt.");
+    repo.fenced_without_mounts("perl -pi -e s/a/c/ CHANGES").succeeds();
+    repo.fenced_without_mounts("mkdir -p new/deep && echo x > new/deep/x").succeeds();
+    assert_eq!(repo.sh("cat CHANGES README docs/a.md"), "c\nb\nold\nold\n");
+    assert_eq!(repo.recorded(), ["CHANGES", "new/deep/x"]);
+}
+
+#[needs(fence)]
+#[needs(mount_namespace)]
+#[test]
+fn what_else_an_opened_folder_holds_is_closed_again_or_reported_with_a_backup() {
+    let repo = Repo::new().intent("A", &["CHANGES", "src/*.rs"]).file("CHANGES", "a\n").file("docs/a.md", "old\n");
+    let repo = repo.file("src/a.py", "old\n").committed().file("README", "only copy\n");
+    let line = "sed -i s/a/b/ CHANGES; echo new | tee README docs/a.md src/a.py src/a.rs .git/config.new";
+
+    repo.fenced(line).exits(1).says("Left unchanged: README, docs/a.md, src/a.py.").says("git's folder");
+    assert_eq!(repo.sh("cat CHANGES README docs/a.md src/*"), "b\nonly copy\nold\nold\nnew\n");
+
+    repo.fenced_without_mounts(line).exits(1).says("ran: README, docs/a.md, src/a.py.").says("`bailiwick kept` has");
+    repo.bailiwick(&["kept"]).says("README");
+}
+
+#[needs(fence)]
+#[test]
+fn a_scope_of_everything_leaves_out_git_and_the_rules() {
+    let repo =
+        Repo::new().intent("A", &["**"]).file("src/a.md", "old\n").file("f", "old\n").file(".env", "").committed();
+    let (git, before) = (repo.sh("command -v git"), repo.sh("cat .env .git/config .orchestration/*.yaml; git log"));
+    for run in [Repo::fenced, Repo::fenced_without_mounts] {
+        run(&repo, "echo x >> f; echo x >> src/a.md; mkdir -p src/deep").succeeds();
+        run(&repo, &format!("echo x >> .env; echo x >> {INTENTS}; echo x >> .git/config")).exits(1).says("protected");
+        run(&repo, &format!("{} commit -qam m", git.trim())).exits(128).says("Only `git`, called by that name");
+    }
+    assert_eq!(repo.sh("cat .env .git/config .orchestration/*.yaml; git log"), before);
+}
+
+#[needs(fence)]
+#[test]
+fn output_that_the_rules_left_out_is_learnt_for_each_member_of_a_workspace() {
+    let repo = repo().file(".gitignore", "dist/\n").file("a/package.json", "{}").file("b/package.json", "{}");
+    let repo =
+        repo.file("build.sh", "set -e; for it in a b; do mkdir -p $it/dist; date > $it/dist/out; done").committed();
+    repo.fenced_without_mounts("sh build.sh").exits(1).says("left out a/dist. They have it now: run the command again");
+    repo.fenced_without_mounts("sh build.sh").succeeds();
+    assert_eq!(repo.sh("ls ?/dist/out; git status --short -- a b"), "a/dist/out\nb/dist/out\n");
+}
+
+#[needs(fence)]
+#[test]
+fn a_file_that_changed_unseen_is_refused_until_a_result_has_shown_it() {
+    for run in [Repo::fenced, Repo::fenced_without_mounts] {
+        let repo = repo();
+        run(&repo, "cat src/a.md").succeeds();
+        repo.sh("sleep 0.05; echo theirs >> src/a.md");
+        run(&repo, "echo other > src/b.md").succeeds();
+        run(&repo, "echo mine > src/a.md").exits(1).says("stale_file").says("theirs");
+        assert_eq!(repo.read("src/a.md"), "old\ntheirs\n");
+        run(&repo, "echo mine >> src/a.md").succeeds();
+        run(&repo, "for file in src/*; do echo again >> $file; done").succeeds();
+        run(&repo, "for file in src/*; do echo again >> $file; done").succeeds();
+    }
+}
+
+#[needs(fence)]
+#[test]
+fn a_save_outside_the_scope_meanwhile_is_none_of_the_commands_business() {
+    let repo = repo();
+    repo.sh("mkdir ../signs");
+    let line = "touch ../signs/up; until [ -e ../signs/go ]; do sleep 0.02; done; echo new > src/a.md";
+    let command = start(repo.exec_command(line).env("BAILIWICK_GUARD", "fence"));
+    wait_until("it runs", || repo.has("../signs/up"));
+    repo.sh("echo mine > docs/a.md; touch ../signs/go");
+    assert_eq!(finish(command).succeeds().stderr, "");
+    assert_eq!(repo.recorded(), ["src/a.md"]);
+}
+
+#[needs(fence)]
+#[test]
+fn words_about_permissions_that_the_fence_did_not_cause_are_no_refusal() {
+    let repo = repo().file("docs/log", "sh: docs/a.md: Permission denied\n").file("docs/run.sh", "true\n");
+    repo.fenced("cat docs/log >&2").succeeds();
+    assert_lacks(&repo.fenced("docs/run.sh").exits(126).stderr, "scope_violation");
+}
+
+#[needs(fence)]
+#[test]
+fn git_is_judged_by_its_files_or_at_its_first_write_and_its_hooks_stay_in_the_scope() {
+    let repo = repo().file(".git/hooks/pre-commit", "#!/bin/sh\necho hook | tee src/b.md docs/a.md; git add src\n");
+    repo.sh("chmod +x .git/hooks/pre-commit; echo theirs > docs/b.md");
+    repo.fenced("echo new > src/a.md; git add src/a.md; git status -s; git branch; git write-tree").succeeds();
+    repo.fenced("git add docs/b.md").says("scope_violation").says("docs/b.md");
+    repo.fenced("git notes add -m note").exits(126).says("rejected");
+    assert_eq!(repo.sh("git diff --cached --name-only; git notes list"), "src/a.md\n");
+
+    let heard = repo.run_approved_in("fence", &["git notes add -m note", "git commit -qm mine"]);
+
+    assert_lacks(&heard[0], "denied");
+    assert_eq!(
+        repo.sh("git notes show HEAD~; git show --format= --name-only; cat docs/a.md"),
+        "note\nsrc/a.md\nsrc/b.md\nold\n"
+    );
+}
+
+#[needs(fence)]
+#[test]
+fn what_an_approved_reset_discards_has_a_backup() {
+    let repo = repo().file("docs/a.md", "the person's\n");
+    repo.run_approved_in("fence", &["git reset -q --hard"]);
+    assert_eq!(repo.read("docs/a.md"), "old\n");
+    repo.bailiwick(&["kept"]).says("docs/a.md");
+}
+
+#[needs(fence)]
+#[test]
+fn a_large_file_in_scope_is_copied_first_and_its_change_can_be_undone() {
+    let repo = repo();
+    repo.sh("yes | head -c 17000000 > src/large; cp src/large ../large; sleep 0.05");
+    repo.fenced("echo gone > src/large").succeeds();
+    repo.bailiwick(&["undo", "A", "--yes"]).succeeds();
+    repo.sh("cmp src/large ../large");
+}
+
+#[needs(socket_fence)]
+#[test]
+fn a_socket_from_outside_is_closed_until_it_is_listed_and_ones_own_is_open() {
+    let repo = repo();
+    let path = repo.root.with_file_name("daemon.sock");
+    let _server = std::os::unix::net::UnixListener::bind(&path).unwrap();
+    let python = |lines: &str| {
+        format!("python3 -c \"import socket, tempfile; new = lambda: socket.socket(socket.AF_UNIX); {lines}\"")
+    };
+    let outside = python("new().connect('../daemon.sock')");
+    repo.fenced(&outside).exits(1).says("Permission denied");
+    repo.fenced(&python("p = tempfile.mkdtemp() + '/s'; s = new(); s.bind(p); s.listen(); new().connect(p)"))
+        .succeeds();
+    repo.config(&format!("allow_sockets = [{path:?}]")).fenced(&outside).succeeds();
+}
