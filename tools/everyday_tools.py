@@ -3,7 +3,8 @@
 
     tools/everyday_tools.py target/debug/bailiwick --install
 
-It fails if a command asks, or ends otherwise under the guard than bare. docs/everyday.md has the method.
+It fails if a command asks needlessly, or ends otherwise under the guard than bare.
+docs/everyday.md has the method.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from pathlib import Path
 from both_ways import HOME_FILES, TARGET, THE_WORK, Outcome, Place, excerpt, scratch_folder, write
 
 LIMIT_S = 600
+# These install a hook, which git later runs outside the guard. Only a person may allow that.
+MUST_ASK = {("pre-commit", "add git's hook"), ("husky-new-clone", "install")}
 # What --install runs, and the folder of programs that each line makes.
 INSTALL = {
     "conda/bin": "micromamba create -qy -p ./conda -c conda-forge "
@@ -30,7 +33,7 @@ INSTALL = {
 }
 # How a machine reaches its registries.
 CARRIED_VARIABLES = re.compile(
-    r".*(_PROXY|_CA_BUNDLE|_CA_CERTS|_REGISTRY)|(SSL_CERT|PIP|UV|NPM_CONFIG|CARGO_HTTP)_.*|JAVA_HOME|CHROMIUM",
+    r".*(_PROXY|_CA_BUNDLE|_CA_CERTS|_REGISTRY)|(SSL_CERT|PIP|UV|NPM_CONFIG|CARGO_HTTP)_.*|JAVA_HOME|CHROMIUM|BAILIWICK_GUARD",
     re.IGNORECASE,
 )
 CARRIED_FILES = (
@@ -372,7 +375,7 @@ class Report:
                 self.notes.append(f"{tool} {step}, in a {home} home:\n{excerpt(words)}")
         questions = sum(len(outcome.questions) for outcome, _ in guarded.values())
         refusals = sum(outcome.refused for outcome, _ in guarded.values())
-        same = set(cells) == {"works"} and not questions
+        same = set(cells) == {"works"} and questions == len(guarded) * ((tool, step) in MUST_ASK)
         self.same += same
         self.different += not same
         self.questions += questions

@@ -37,6 +37,8 @@ pub fn moved(path: &str) -> Option<PathBuf> {
 /// Where programs keep their data, state and settings: the usual folders, and those of tools that have their own.
 pub const DATA_FOLDERS: &str = ".config .local/share .local/state .android .cmake .conan2 .dotnet .java .konan .kotlin \
                                 .m2 .matplotlib .node-gyp .nuget .pki .rustup .sbt .stack .swiftpm .yarn";
+/// What stands before a tool's name in the path of its own data.
+pub const DATA_OF_A_TOOL: [&str; 4] = [".local/share/", ".local/state/", "Library/", "Library/Application Support/"];
 pub const MACOS_DATA_FOLDERS: [&str; 2] = ["Library/Application Support", "Library/Logs"];
 
 /// What shells, editors, agents, git and the desktop run later, by the folder that it lies in.

@@ -192,3 +192,28 @@ fn a_socket_from_outside_is_closed_until_it_is_listed_and_ones_own_is_open() {
         .succeeds();
     repo.config(&format!("allow_sockets = [{path:?}]")).fenced(&outside).succeeds();
 }
+
+#[needs(fence)]
+#[test]
+fn a_plain_install_may_write_its_lockfile_again_and_a_real_change_is_reported() {
+    let repo = repo().file("package.json", r#"{"name": "a"}"#);
+    repo.sh("npm install --offline");
+    let repo = repo.committed();
+    repo.fenced("npm install --offline").succeeds();
+    repo.write("package.json", r#"{"name": "b"}"#);
+    repo.fenced("npm install --offline").exits(1).says("scope_violation").says("package-lock.json");
+}
+
+#[needs(fence)]
+#[test]
+fn a_program_gets_a_new_folder_in_the_home_folder_and_nothing_that_was_there() {
+    let (repo, home) = (repo(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let run = |line: &str| Ran::of(repo.exec_command(line).env("BAILIWICK_GUARD", "fence").env("HOME", home.path()));
+    repo.sh(&format!("cd {}; mkdir -p .local/share/notes; echo old > .local/share/notes/a", home.path().display()));
+    let line = "mkdir -p ~/.local/share/tool && echo new | tee ~/.local/share/tool/a";
+    run(line).exits(1).says("They have it now");
+    run(line).succeeds();
+    for closed in ["echo | tee ~/.local/share/notes/a", "mkdir -p ~/.config/autostart", "mkdir -p ~/.local/bin"] {
+        (0..3).for_each(|_| _ = run(closed).exits(1));
+    }
+}

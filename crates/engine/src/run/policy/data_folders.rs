@@ -94,6 +94,19 @@ impl DataFolders {
         is_open && !closed.iter().any(is_closed) && !on_path.iter().any(is_program)
     }
 
+    /// What must stay closed in a tool's own folder. `None` if that is all of it.
+    pub fn closed_in(&self, folder: &Path) -> Option<Vec<PathBuf>> {
+        let Places { usual, closed, on_path, .. } = &*self.0;
+        let is_shared = usual.iter().any(|usual| is_within(usual, folder)) && !self.is_one_tools(folder);
+        let inside = closed.iter().chain(on_path).filter(|place| is_within(place, folder)).cloned();
+        let is_closed = closed.iter().any(|place| is_within(folder, place)) || on_path.iter().any(|it| it == folder);
+        (!is_shared && !is_closed).then(|| inside.collect())
+    }
+
+    fn is_one_tools(&self, folder: &Path) -> bool {
+        folder.parent() == Some(&self.0.home) && ![".config", ".local"].iter().any(|name| folder.ends_with(name))
+    }
+
     /// Later commands may write in a folder that this one has made in the home folder.
     pub fn note_made(&self, workspace: &Workspace, folder: &Path) {
         let is_above_usual = self.0.usual.iter().any(|usual| is_within(usual, folder));

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_guard::{Rule, Rules, is_within};
 use bailiwick_known::ecosystems::Ecosystem;
+use bailiwick_known::home;
 use bailiwick_paths::PathSet;
 
 use super::demands::Demands;
@@ -33,6 +34,7 @@ pub(super) fn rules(zones: &mut Zones, demands: &Demands, is_exact: bool) -> (Ru
     }
     demands.learnt.iter().for_each(|path| compiler.open_for(path, true, true));
     demands.ecosystems.iter().for_each(|ecosystem| compiler.open_project(ecosystem));
+    compiler.open_data_folders();
     compiler.close_the_rest();
     compiler.finish()
 }
@@ -181,8 +183,12 @@ impl Compiler<'_, '_> {
     fn open_project(&mut self, ecosystem: &Ecosystem) {
         for folder in self.project_folders() {
             let has = |name: &&str| folder.join(name).exists();
-            let mut files =
-                ecosystem.lockfiles.iter().filter(|it| it.manifests.iter().any(has)).flat_map(|it| it.names);
+            let kinds = || ecosystem.lockfiles.iter().filter(|it| it.manifests.iter().any(has));
+            let mut files = kinds().flat_map(|it| it.names);
+            let rewritten = kinds().flat_map(|it| [it.names, it.manifests]).flatten();
+            rewritten
+                .filter(|name| self.demands.only_installs() && has(name))
+                .for_each(|name| self.trust(folder.join(name)));
             if self.is_exact {
                 for path in files.chain(ecosystem.build_folders).map(|name| folder.join(name)) {
                     self.open_for(&path, true, false);
@@ -208,6 +214,30 @@ impl Compiler<'_, '_> {
             let installs = files.any(|name| self.zones.owns(&folder.join(name))) && !self.demands.is_an_agent;
             if is_first_build || installs || self.can_close() {
                 self.open_whole(&folder);
+            }
+        }
+    }
+
+    /// A plain install writes these again with the same bytes, and fails if it may not. A real change is reported.
+    fn trust(&mut self, file: PathBuf) {
+        if self.zones.of(&file, false, true) == Zone::Foreign && self.zones.denial(&file).is_none() {
+            self.area.trusted.push(file.clone());
+            self.open_place(file, Zone::Foreign);
+        }
+    }
+
+    /// In the person's home folder: those of the tools that it starts, and those that were made for it.
+    fn open_data_folders(&mut self) {
+        let tools = self.demands.ecosystems.iter().flat_map(|it| it.tools).filter(|_| !self.demands.is_an_agent);
+        let usual = tools.flat_map(|tool| home::DATA_OF_A_TOOL.map(|start| format!("{start}{tool}")));
+        let made = self.demands.learnt.iter().filter(|path| !is_within(path, self.root)).cloned();
+        for folder in usual.filter_map(|name| home::in_home(&name)).chain(made).flat_map(fs::canonicalize) {
+            let is_data = folder.is_dir() && !is_within(self.root, &folder) && !self.zones.fence.allows(&folder);
+            if let Some(closed) = is_data.then(|| self.zones.data_folders.closed_in(&folder)).flatten()
+                && (closed.is_empty() || self.can_close())
+            {
+                self.open.insert(folder);
+                self.closed.extend(closed);
             }
         }
     }
@@ -242,7 +272,8 @@ impl Compiler<'_, '_> {
             }
             for (path, is_folder) in entries(&folder) {
                 let zone = self.zones.of(&path, is_folder, true);
-                if self.area.starts.contains(&path) && (is_folder || is_free(zone)) || self.area.skipped.contains(&path)
+                if self.area.starts.contains(&path) && (is_folder || is_free(zone) || self.area.trusted.contains(&path))
+                    || self.area.skipped.contains(&path)
                 {
                 } else if zone == Zone::Owned || self.may_hold_owned(&path, is_folder) {
                     folders.extend(is_folder.then_some(path));

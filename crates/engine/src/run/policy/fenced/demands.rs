@@ -57,6 +57,15 @@ impl Demands {
         self.commands.iter().any(|command| command.program() == program)
     }
 
+    /// Whether it has a package manager install what the project already lists.
+    pub fn only_installs(&self) -> bool {
+        let is_plain = |command: &shell_words::Command| {
+            let last = command.words.iter().skip(1).rfind(|word| !word.starts_with('-'));
+            last.is_some_and(|word| ["install", "i", "sync", "tidy"].contains(&word.as_str()))
+        };
+        self.commands.iter().any(is_plain)
+    }
+
     /// Whether it may put another file in the place of this named one, or remove it. A redirection only writes into it.
     pub fn may_replace(&self, path: &Path) -> bool {
         let is_operand = |command: &shell_words::Command| command.words.iter().any(|word| leads_to(word, path));

@@ -96,6 +96,10 @@ impl CommandPolicy<'_> {
                 self.report.refuse(Refusal::new(Code::Rejected, what, Next::say("Use it, or ask the person.")));
             }
             Zone::Protected(why) => self.report_protected(path, why),
+            // A folder that is made for the command holds nobody's data.
+            Zone::Data | Zone::Fenced if !exists && let Some(folder) = self.make_data_folder(path) => {
+                _ = needed.insert(folder)
+            }
             Zone::Fenced | Zone::Data => {
                 let touch = self.touch(path, Kind::File, if exists { Operation::Alter } else { Operation::Make });
                 let _ = self.refuse_outside_fence(&touch);
@@ -122,6 +126,15 @@ impl CommandPolicy<'_> {
             _ => drop(needed.insert(path.to_owned())),
         }
         true
+    }
+
+    fn make_data_folder(&mut self, wanted: &Path) -> Option<PathBuf> {
+        let is_file = wanted.extension().is_some() || patterns::looks_temporary(wanted);
+        let folder = if is_file { wanted.parent()? } else { wanted };
+        let is_new = |path: &Path| !path.exists();
+        let may_be_made =
+            is_new(folder) && self.zones.data_folders.hold(folder, true, false, self.zones.fence, &is_new);
+        (may_be_made && std::fs::create_dir_all(folder).is_ok()).then(|| folder.to_owned())
     }
 
     /// A temporary file was refused, so what matters is the file that it was to replace.
@@ -159,7 +172,7 @@ impl CommandPolicy<'_> {
         ));
         // What one member of a workspace needs, the others will too.
         let manifests: BTreeSet<_> = ecosystems::each(|it| it.lockfiles).flat_map(|it| it.manifests).collect();
-        for path in needed.clone().iter().filter(|path| !self.zones.owns(path)) {
+        for path in needed.clone().iter().filter(|path| is_within(path, root) && !self.zones.owns(path)) {
             let (folder, mut alike) = (existing_folder_of(path), Vec::new());
             for manifest in manifests.iter().filter(|name| folder != root && folder.join(name).exists()) {
                 alike.extend(git::list(root, ["ls-files", "-z", &format!("*/{manifest}")]).unwrap_or_default());

@@ -25,13 +25,15 @@ pub(in crate::run::policy) struct Area {
     pub starts: BTreeSet<PathBuf>,
     /// Folders below those that the kernel keeps closed.
     pub skipped: HashSet<PathBuf>,
+    /// Files outside the scope that the command may write, as long as it leaves them the same.
+    pub trusted: Vec<PathBuf>,
     /// Whether git's hooks and settings, and the other protected places, are in it.
     pub has_protected: bool,
 }
 
 impl Area {
     pub fn whole(root: &Path) -> Self {
-        Self { starts: [root.to_owned()].into(), skipped: HashSet::new(), has_protected: true }
+        Self { starts: [root.to_owned()].into(), has_protected: true, ..Self::default() }
     }
 }
 

@@ -150,8 +150,9 @@ impl Scan {
         let (workspace, author) = (policy.zones.workspace, &policy.writing.author);
         let folder = paths::real(folder).unwrap_or_else(|_| folder.to_owned());
         scans::settle_abandoned(workspace)?;
-        let (registration, named) =
+        let (registration, mut named) =
             (Registration::new(workspace, author, &folder)?, named_paths(workspace, author, &folder));
+        named.extend(area.trusted.iter().cloned());
         let newest = workspace.ledger().changes().newest_id()?;
         let named_here = named.iter().map(PathBuf::as_path).filter(|path| is_inside(workspace, path));
         let listing = listing::take(&mut policy.zones, &area, named_here);

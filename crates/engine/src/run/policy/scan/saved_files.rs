@@ -57,11 +57,14 @@ pub(super) fn save(
         outdated.extend((!holds).then(|| path.clone()));
         holds
     });
+    let is_trusted = |path: &Path| area.trusted.iter().any(|file| file == path);
     let (mut wanted, mut unknown) = (Vec::new(), 0);
     let [mut for_work, mut for_ignored] = <[Allowance; 2]>::default();
     for path in listing.keys().map(Path::new).filter(|path| path.starts_with(workspace.root())) {
         let before = saved.get(path.as_os_str());
-        if before.is_some_and(|before| before.is_committed && (before.state.is_some() || !zones.owns(path))) {
+        if before.is_some_and(|before| {
+            before.is_committed && (before.state.is_some() || !zones.owns(path) && !is_trusted(path))
+        }) {
             continue;
         }
         let class = classify(zones, path, true);
@@ -90,7 +93,7 @@ pub(super) fn save(
     for (is_unnamed, is_committed, _, path, class) in wanted {
         let allowance = if class == Class::Ignored && is_unnamed { &mut for_ignored } else { &mut for_work };
         let copied = match class {
-            _ if is_committed && class != Class::Owned => Ok(Copied::Nothing),
+            _ if is_committed && class != Class::Owned && !is_trusted(path) => Ok(Copied::Nothing),
             _ => allowance.copy(workspace, path),
         };
         let state = if let Ok(Copied::As(state)) = copied { Some(state) } else { None };
