@@ -11,7 +11,7 @@ const LEAD_INS: &[&str] = &[
 ];
 /// How many options of such a word are looked past.
 const LEAD_WORDS: usize = 12;
-const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
+pub(crate) const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 const MAX_DEPTH: usize = 8;
 
 #[derive(Clone, Debug, Default)]

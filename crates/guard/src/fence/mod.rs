@@ -5,6 +5,7 @@ mod landlock;
 mod rules;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod spares;
 mod usual;
 

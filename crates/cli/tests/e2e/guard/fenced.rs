@@ -62,6 +62,7 @@ fn a_single_file_can_be_saved_in_place_or_by_rename_and_its_neighbours_stay_clos
     assert_eq!(repo.recorded(), ["CHANGES", "new/deep/x"]);
 }
 
+#[cfg(target_os = "linux")]
 #[needs(fence)]
 #[needs(mount_namespace)]
 #[test]
@@ -73,7 +74,14 @@ fn what_else_an_opened_folder_holds_is_closed_again_or_reported_with_a_backup() 
     repo.fenced(line).exits(1).says("Left unchanged: README, docs/a.md, src/a.py.").says("git's folder");
     assert_eq!(repo.sh("cat CHANGES README docs/a.md src/*"), "b\nonly copy\nold\nold\nnew\n");
 
-    repo.fenced_without_mounts(line).exits(1).says("ran: README, docs/a.md, src/a.py.").says("`bailiwick kept` has");
+    repo.fenced_without_mounts(line)
+        .exits(1)
+        .says("README, docs/a.md, src/a.py.")
+        .says("No part of the command has run");
+    repo.fenced("chmod +x docs/a.md").exits(1).says("docs/a.md");
+    repo.sh("git branch kept; test ! -x docs/a.md");
+    let hidden = "sed -i s/b/c/ CHANGES; for file in README .git/refs/heads/kept; do rm $file; done";
+    repo.fenced_without_mounts(hidden).says("not recorded: .git/refs/heads/kept, README. `bailiwick kept` has");
     repo.bailiwick(&["kept"]).says("README");
 }
 
@@ -97,7 +105,8 @@ fn output_that_the_rules_left_out_is_learnt_for_each_member_of_a_workspace() {
     let repo = repo().file(".gitignore", "dist/\n").file("a/package.json", "{}").file("b/package.json", "{}");
     let repo =
         repo.file("build.sh", "set -e; for it in a b; do mkdir -p $it/dist; date > $it/dist/out; done").committed();
-    repo.fenced_without_mounts("sh build.sh").exits(1).says("left out a/dist. They have it now: run the command again");
+    repo.fenced_without_mounts("sh build.sh 2>&1 | tail -1 >&2")
+        .says("left out a/dist. They have it now: run the command again");
     repo.fenced_without_mounts("sh build.sh").succeeds();
     assert_eq!(repo.sh("ls ?/dist/out; git status --short -- a b"), "a/dist/out\nb/dist/out\n");
 }
@@ -113,30 +122,59 @@ fn a_file_that_changed_unseen_is_refused_until_a_result_has_shown_it() {
         run(&repo, "echo mine > src/a.md").exits(1).says("stale_file").says("theirs");
         assert_eq!(repo.read("src/a.md"), "old\ntheirs\n");
         run(&repo, "echo mine >> src/a.md").succeeds();
+        repo.sh("sleep 0.05; echo more >> src/a.md");
+        run(&repo, "sed -i s/old/new/ src/a.md").says("stale_file").says("more");
+        run(&repo, "sed -i s/old/new/ src/a.md").succeeds();
         run(&repo, "for file in src/*; do echo again >> $file; done").succeeds();
         run(&repo, "for file in src/*; do echo again >> $file; done").succeeds();
     }
+}
+
+/// The person runs `meanwhile`, and a moment later the command goes on with `line`.
+fn after_a_save(repo: &Repo, meanwhile: &str, line: &str) -> Ran {
+    repo.sh("mkdir ../signs");
+    let line = format!("touch ../signs/up; until [ -e ../signs/on ]; do sleep 0.02; done; sleep 1; {line}");
+    let command = start(repo.exec_command(&line).env("BAILIWICK_GUARD", "fence"));
+    wait_until("it runs", || repo.has("../signs/up"));
+    repo.sh(&format!("{meanwhile}; touch ../signs/on"));
+    finish(command)
 }
 
 #[needs(fence)]
 #[test]
 fn a_save_outside_the_scope_meanwhile_is_none_of_the_commands_business() {
     let repo = repo();
-    repo.sh("mkdir ../signs");
-    let line = "touch ../signs/up; until [ -e ../signs/go ]; do sleep 0.02; done; echo new > src/a.md";
-    let command = start(repo.exec_command(line).env("BAILIWICK_GUARD", "fence"));
-    wait_until("it runs", || repo.has("../signs/up"));
-    repo.sh("echo mine > docs/a.md; touch ../signs/go");
-    assert_eq!(finish(command).succeeds().stderr, "");
+    assert_eq!(after_a_save(&repo, "echo mine > docs/a.md", "echo new > src/a.md").succeeds().stderr, "");
     assert_eq!(repo.recorded(), ["src/a.md"]);
+}
+
+#[needs(fence)]
+#[test]
+fn a_save_that_the_command_then_overwrites_is_kept() {
+    let repo = repo();
+    after_a_save(&repo, "echo mine >> src/a.md", "echo new > src/a.md").says("Saved and then overwritten");
+    let listed = repo.bailiwick(&["kept", "src/a.md"]).succeeds().stdout;
+    repo.bailiwick(&["kept", "--restore", listed.split_whitespace().next().unwrap()]).succeeds();
+    assert_eq!(repo.read("src/a.md"), "old\nmine\n");
+}
+
+#[cfg(target_os = "linux")]
+#[needs(fence)]
+#[test]
+fn a_save_that_keeps_the_command_from_a_file_is_not_taken_for_its_work() {
+    let repo = Repo::new().intent("A", &["src/a.md"]).file("src/a.md", "old\n").committed();
+    after_a_save(&repo, "sed -i s/old/mine/ src/a.md", "echo new >> src/a.md").says("stale_file");
+    repo.bailiwick(&["undo", "A", "--yes"]);
+    assert_eq!(repo.read("src/a.md"), "mine\n");
 }
 
 #[needs(fence)]
 #[test]
 fn words_about_permissions_that_the_fence_did_not_cause_are_no_refusal() {
     let repo = repo().file("docs/log", "sh: docs/a.md: Permission denied\n").file("docs/run.sh", "true\n");
-    repo.fenced("cat docs/log >&2").succeeds();
-    assert_lacks(&repo.fenced("docs/run.sh").exits(126).stderr, "scope_violation");
+    assert_lacks(&repo.fenced("cat docs/log >&2").succeeds().stderr, "bailiwick");
+    repo.fenced("awk 1 < docs/log >&2").succeeds();
+    assert_lacks(&repo.fenced("docs/run.sh").exits(126).stderr, "bailiwick");
 }
 
 #[needs(fence)]

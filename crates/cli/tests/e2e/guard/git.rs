@@ -241,6 +241,7 @@ fn what_touches_nobodys_work_and_publishes_nothing_is_free() {
             "git fetch -q --prune && git remote update > /dev/null && git fetch -q origin topic:theirs",
             "git branch kept && git tag v1 && git tag -am 'Second' v2 && git branch -u origin/main",
             "git config core.hooksPath .husky/_ && git config user.name",
+            "echo b > src/a.md; git stash -q; git stash pop -q; echo new > src/a.md",
             "git stash -q && git switch -q topic && git switch -q main",
             "git stash pop -q && git checkout -qb feature",
         ] {

@@ -77,7 +77,7 @@ fn try_views() -> Finding {
 }
 
 fn try_scope(root: &Path, dirs: Dirs) -> Result<Vec<Finding>, Refusal> {
-    const LINE: &str = "echo new > ours; echo new > theirs; echo new > shared/theirs; echo new > .git/config";
+    const LINE: &str = "for file in ours theirs shared/theirs .git/config; do echo new > $file; done";
     let workspace = Workspace::open(root, dirs, Vec::new())?;
     let frontend = Frontend { answering: Default::default(), interrupt: Arc::default(), listener: Box::new(|_| {}) };
     let session = Session::open(&workspace, None, frontend)?;

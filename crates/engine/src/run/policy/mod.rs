@@ -306,6 +306,7 @@ impl Policy for CommandPolicy<'_> {
 
     fn tick(&mut self, clock: &Clock) {
         self.settle_after_a_rest(clock);
+        self.glimpse();
         if self.refreshed.elapsed() < REFRESH {
             return;
         }

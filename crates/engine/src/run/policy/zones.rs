@@ -131,6 +131,15 @@ impl<'a> Zones<'a> {
         }
     }
 
+    /// For a path of which nothing more is known. One that does not exist may be meant as a folder.
+    pub fn of_any(&mut self, path: &Path) -> Zone {
+        let exists = path.symlink_metadata().is_ok();
+        match self.of(path, path.is_dir(), exists) {
+            Zone::Foreign if !exists => self.of(path, true, false),
+            zone => zone,
+        }
+    }
+
     /// A short cut for the most frequent call of all: one more new file in the build folder of the last call.
     pub fn is_more_build_output(&self, path: &Path) -> bool {
         self.last_build.as_ref().is_some_and(|folder| is_within(path, folder)) && !self.tracked.contains(path)

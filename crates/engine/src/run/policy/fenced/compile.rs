@@ -24,16 +24,31 @@ pub(super) const MOST_RULES: usize = 1000;
 
 pub(super) fn rules(zones: &mut Zones, demands: &Demands, is_exact: bool) -> (Rules, Area) {
     let root = zones.workspace.root();
-    let (bases, open, closed, barred, pinned, matching, new_folders, area) = Default::default();
-    let mut compiler =
-        Compiler { zones, demands, root, is_exact, bases, open, closed, barred, pinned, matching, new_folders, area };
+    let (bases, open, closed, barred, pinned, matching, new_folders, projects, area) = Default::default();
+    let mut compiler = Compiler {
+        zones,
+        demands,
+        root,
+        is_exact,
+        bases,
+        open,
+        closed,
+        barred,
+        pinned,
+        matching,
+        new_folders,
+        projects,
+        area,
+    };
     compiler.open_scope();
     compiler.open_output();
     for path in demands.named.iter().filter(|path| demands.means(path)) {
         compiler.open_for(path, demands.may_replace(path), false);
     }
     demands.learnt.iter().for_each(|path| compiler.open_for(path, true, true));
-    demands.ecosystems.iter().for_each(|ecosystem| compiler.open_project(ecosystem));
+    for folder in compiler.project_folders() {
+        demands.ecosystems.iter().for_each(|ecosystem| compiler.open_project(ecosystem, &folder));
+    }
     compiler.open_data_folders();
     compiler.close_the_rest();
     compiler.finish()
@@ -59,6 +74,8 @@ struct Compiler<'a, 'z> {
     pinned: BTreeSet<PathBuf>,
     matching: Vec<PathSet>,
     new_folders: Vec<PathSet>,
+    /// The folders whose output is among `matching`.
+    projects: BTreeSet<PathBuf>,
     area: Area,
 }
 
@@ -150,10 +167,7 @@ impl Compiler<'_, '_> {
                 self.open_whole(self.root)
             };
         }
-        let zone = match self.zones.of(&path, is_folder, exists) {
-            Zone::Foreign if !exists => self.zones.of(&path, true, false),
-            zone => zone,
-        };
+        let zone = self.zones.of_any(&path);
         if !is_free(zone) {
             let is_on_the_way = zone == Zone::Foreign && !exists && self.zones.leads_into_scope(&path);
             if is_on_the_way && !self.is_exact && (is_learnt || self.demands.starts("mkdir")) {
@@ -180,41 +194,30 @@ impl Compiler<'_, '_> {
     }
 
     /// Its tools make build folders, lockfiles and ignored files beside a project's files.
-    fn open_project(&mut self, ecosystem: &Ecosystem) {
-        for folder in self.project_folders() {
-            let has = |name: &&str| folder.join(name).exists();
-            let kinds = || ecosystem.lockfiles.iter().filter(|it| it.manifests.iter().any(has));
-            let mut files = kinds().flat_map(|it| it.names);
-            let rewritten = kinds().flat_map(|it| [it.names, it.manifests]).flatten();
-            rewritten
-                .filter(|name| self.demands.only_installs() && has(name))
-                .for_each(|name| self.trust(folder.join(name)));
-            if self.is_exact {
-                for path in files.chain(ecosystem.build_folders).map(|name| folder.join(name)) {
-                    self.open_for(&path, true, false);
-                }
-                let relative = self.relative(&folder);
-                let output = [patterns::build_folders(relative), patterns::ignored_in(self.root, relative)];
-                // Cargo makes its folder under another name first.
-                let draft = PathSet::Matching(format!(
-                    "{}/?target[A-Za-z0-9]{{6}}",
-                    PathSet::quote(relative.as_os_str().as_encoded_bytes())
-                ));
-                let all = output.into_iter().chain([patterns::temporary_files(relative, false), draft]);
-                all.for_each(|set| {
-                    if !self.matching.contains(&set) {
-                        self.matching.push(set)
-                    }
-                });
-                self.area.starts.insert(folder);
-                continue;
+    fn open_project(&mut self, ecosystem: &Ecosystem, folder: &Path) {
+        let (demands, has) = (self.demands, |name: &&str| folder.join(name).exists());
+        let kinds = || ecosystem.lockfiles.iter().filter(|it| it.manifests.iter().any(has));
+        for name in kinds().flat_map(|it| [it.names, it.manifests]).flatten().filter(|it| has(it)) {
+            if demands.only_installs() {
+                self.trust(folder.join(name));
             }
-            let is_project = ecosystem.project_files.iter().any(has) && !self.demands.is_an_agent;
-            let is_first_build = is_project && !ecosystem.build_folders.iter().any(has);
-            let installs = files.any(|name| self.zones.owns(&folder.join(name))) && !self.demands.is_an_agent;
-            if is_first_build || installs || self.can_close() {
-                self.open_whole(&folder);
+        }
+        let mut lockfiles = kinds().flat_map(|it| it.names);
+        if self.is_exact {
+            lockfiles.chain(ecosystem.build_folders).for_each(|name| self.open_for(&folder.join(name), true, false));
+            if self.projects.insert(folder.to_owned()) {
+                self.matching.push(patterns::output_in(self.root, self.relative(folder)));
+                self.area.starts.insert(folder.to_owned());
             }
+            return;
+        }
+        let is_lacked =
+            |name: &&str| !has(name) && demands.starts(name.trim_start_matches('.').trim_end_matches("_cache"));
+        let is_first_build = ecosystem.project_files.iter().any(has)
+            && (!ecosystem.build_folders.iter().any(has) || ecosystem.build_folders.iter().any(is_lacked));
+        let is_needed = is_first_build || lockfiles.any(|name| self.zones.owns(&folder.join(name)));
+        if is_needed && !demands.is_an_agent || self.can_close() {
+            self.open_whole(folder);
         }
     }
 
@@ -272,13 +275,13 @@ impl Compiler<'_, '_> {
             }
             for (path, is_folder) in entries(&folder) {
                 let zone = self.zones.of(&path, is_folder, true);
-                if self.area.starts.contains(&path) && (is_folder || is_free(zone) || self.area.trusted.contains(&path))
-                    || self.area.skipped.contains(&path)
-                {
+                let is_start = self.area.starts.contains(&path) && (is_folder || is_free(zone));
+                if is_start || self.area.trusted.contains(&path) || self.area.skipped.contains(&path) {
+                    continue;
                 } else if zone == Zone::Owned || self.may_hold_owned(&path, is_folder) {
                     folders.extend(is_folder.then_some(path));
                 } else if is_free(zone) {
-                    self.open.extend((!is_open && !path.is_symlink()).then_some(path));
+                    self.open.extend((!is_open).then_some(path));
                 } else {
                     self.close(path, is_open);
                 }
@@ -307,7 +310,6 @@ impl Compiler<'_, '_> {
                 break;
             }
         }
-        // A mount would follow a link.
         let is_possible = self.closed.len() + self.barred.len() < MOST_RULES && (self.is_exact || !path.is_symlink());
         if is_matched && is_possible {
             self.barred.push(path.clone());
@@ -327,7 +329,9 @@ impl Compiler<'_, '_> {
 
     fn finish(self) -> (Rules, Area) {
         let workspace = self.zones.workspace;
-        let places: BTreeSet<_> = self.open.iter().chain(&self.closed).collect();
+        // A mount would follow a link.
+        let open = self.open.iter().filter(|path| self.is_exact || !path.is_symlink());
+        let places: BTreeSet<_> = open.chain(&self.closed).collect();
         let rule = |path: &PathBuf| {
             if self.open.contains(path) { Rule::Open(path.clone()) } else { Rule::Close(path.clone()) }
         };

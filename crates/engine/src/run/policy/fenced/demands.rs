@@ -12,6 +12,9 @@ use crate::workspace::Workspace;
 /// Their operands are paths, whether or not they look so.
 const MAKERS: [&str; 7] = ["cp", "install", "ln", "mkdir", "mv", "tee", "touch"];
 
+/// They print, and make no file of their own accord.
+const PLAIN: [&str; 12] = ["cat", "cd", "echo", "git", "grep", "head", "ls", "rg", "sort", "tail", "true", "wc"];
+
 pub(super) struct Demands {
     /// The paths that it spells out and may write.
     pub named: HashSet<PathBuf>,
@@ -50,7 +53,12 @@ impl Demands {
             .iter()
             .filter(|it| it.words.first().is_some_and(|word| !word.contains('=')))
             .map(|it| it.program());
-        programs.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(" ")
+        programs
+            .filter(|name| !PLAIN.contains(name) && !shell_words::SHELLS.contains(name))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn starts(&self, program: &str) -> bool {
@@ -86,6 +94,17 @@ impl Demands {
             command.words.iter().skip(1).any(|word| leads_to(word, path) && is_path(command, word))
         };
         !path.to_string_lossy().contains(['$', '*']) && (self.redirects_to(path) || self.commands.iter().any(names))
+    }
+
+    /// Whether it is sure to change a named path, if it gets that far.
+    pub fn writes(&self, path: &Path) -> bool {
+        let is_writer = |command: &&shell_words::Command| match command.program() {
+            "cp" | "mv" | "tee" | "touch" => true,
+            "chmod" | "rm" | "sed" | "truncate" => path.exists(),
+            _ => false,
+        };
+        let mut operands = self.commands.iter().filter(is_writer).flat_map(|command| &command.words[1..]);
+        self.means(path) && (self.redirects_to(path) || operands.any(|word| leads_to(word, path)))
     }
 
     pub fn redirects_to(&self, path: &Path) -> bool {

@@ -2,6 +2,7 @@
 //! open finds the changes, and the command's own words tell what was refused.
 
 mod compile;
+mod complaints;
 mod demands;
 mod lists;
 mod patterns;
@@ -9,7 +10,7 @@ mod refusals;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
@@ -17,10 +18,13 @@ use bailiwick_guard::{Rule, Rules, Spec, Streams, is_within};
 use bailiwick_ledger::State;
 
 use self::demands::Demands;
-use super::{CommandPolicy, network, scan, stale};
-use crate::base::outcome::Refusal;
+use super::zones::Zone;
+use super::{CommandPolicy, Summary, network, scan, stale};
+use crate::base::outcome::{Code, Refusal};
 use crate::base::paths;
 use crate::run::wrapped_agent;
+
+const NOT_RUN: &str = "No part of the command has run.";
 
 pub(super) struct Fenced {
     pub rules: Rules,
@@ -36,6 +40,10 @@ impl CommandPolicy<'_> {
         let named = scan::named_paths(workspace, &self.writing.author, &folder);
         let demands = Demands::of(workspace, &self.command.line, &folder, named, is_an_agent);
         let (mut rules, area) = compile::rules(&mut self.zones, &demands, Rules::ARE_EXACT);
+        let unstoppable = |path: &&PathBuf| is_open(&rules, path) || !Rules::ARE_EXACT && demands.starts("chmod");
+        let written: BTreeSet<_> =
+            demands.named.iter().filter(|path| demands.writes(path)).filter(unstoppable).collect();
+        self.refuse_ahead(written)?;
         (rules.sockets, rules.ports) = network::open_without_asking(workspace);
         self.begin_scan(&folder, area)?;
         // To Landlock, some file systems make another folder of each spelling.
@@ -49,6 +57,27 @@ impl CommandPolicy<'_> {
         }
         self.fenced = Some(Fenced { rules: rules.clone(), demands, stale });
         Ok(rules)
+    }
+
+    /// The command does not start if it plainly writes what it may not, and the kernel would let it.
+    fn refuse_ahead(&mut self, written: BTreeSet<&PathBuf>) -> Result<(), Refusal> {
+        let (workspace, mut is_refused) = (self.zones.workspace, false);
+        for path in
+            written.into_iter().filter_map(|path| Some(paths::real(path.parent()?).ok()?.join(path.file_name()?)))
+        {
+            let zone = self.zones.of(&path, path.is_dir(), path.exists());
+            let is_on_the_way = || path.is_dir() && self.zones.leads_into_scope(&path) || path == workspace.root();
+            let is_closed = matches!(zone, Zone::Git | Zone::Protected(_) | Zone::Foreign) && !is_on_the_way();
+            // A new file may be gone again before the command ends.
+            if is_closed && (zone != Zone::Foreign || path.exists()) {
+                self.report_closed(&path, zone);
+                is_refused = true;
+            }
+        }
+        let Some(report) = is_refused.then(|| std::mem::take(&mut self.report)) else { return Ok(()) };
+        let Summary { code, refused, data, .. } = report.summary(self.command.session, &self.zones, true);
+        let what = format!("{} {NOT_RUN}", refused.unwrap_or_default());
+        Err(Refusal::plain(code.unwrap_or(Code::ScopeViolation), what).with_data(data.into()))
     }
 
     /// Where the kernel cannot close a stale file that the line names, the command does not start.
@@ -70,7 +99,7 @@ impl CommandPolicy<'_> {
             } else if demands.named.contains(path) && !demands.starts("git") {
                 let mut refusal =
                     stale::explain(session, workspace.shown(path), *now, Some(session.output_budget() / 4))?;
-                refusal.message += " No part of the command has run.";
+                refusal.message += &format!(" {NOT_RUN}");
                 return Err(refusal);
             }
         }

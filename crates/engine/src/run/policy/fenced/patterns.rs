@@ -28,15 +28,22 @@ pub(super) fn temporary_files(folder: &Path, is_deep: bool) -> PathSet {
     PathSet::Matching(format!("{}{}({TEMPORARY})", start(folder), if is_deep { "(.*/)?" } else { "" }))
 }
 
+/// What a build tool may make in a project's folder.
+pub(super) fn output_in(root: &Path, folder: &Path) -> PathSet {
+    // Cargo makes its folder under another name first.
+    let draft = PathSet::Matching(format!("{}target[A-Za-z0-9]{{6}}", start(folder)));
+    PathSet::Any(vec![build_folders(folder), ignored_in(root, folder), temporary_files(folder, false), draft])
+}
+
 /// Build folders at any depth. `target` is left to the ignore file, since it is also a natural name for sources.
-pub(super) fn build_folders(folder: &Path) -> PathSet {
+fn build_folders(folder: &Path) -> PathSet {
     let names = ecosystems::each(|it| it.build_folders).filter(|name| **name != "target");
     let names: Vec<_> = names.map(|name| PathSet::quote(name.as_bytes())).collect();
     PathSet::Matching(format!("{}(.*/)?({})", start(folder), names.join("|")))
 }
 
 /// What the folder's own ignore file covers directly in it. An exception there takes its names out wherever it stands.
-pub(super) fn ignored_in(root: &Path, folder: &Path) -> PathSet {
+fn ignored_in(root: &Path, folder: &Path) -> PathSet {
     let text = std::fs::read_to_string(root.join(folder).join(".gitignore")).unwrap_or_default();
     let name = |line: &str| {
         let line = line.trim_start_matches("**/").trim_matches('/');

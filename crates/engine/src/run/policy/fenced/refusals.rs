@@ -3,24 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use bailiwick_guard::{Fence, Kind, Spec, Streams, is_within};
+use bailiwick_guard::{Kind, Spec, Streams, is_within};
 use bailiwick_known::ecosystems;
 use rustix::fs::Access;
 
 use super::compile::{existing_folder_of, is_free};
-use super::{Fenced, is_open, lists, patterns};
+use super::{Fenced, complaints, is_open, lists, patterns};
 use crate::base::outcome::{Code, Next, Refusal};
-use crate::base::{paths, tools};
+use crate::base::tools;
 use crate::run::policy::files::Operation;
 use crate::run::policy::report::list;
 use crate::run::policy::zones::Zone;
 use crate::run::policy::{CommandPolicy, git};
 use crate::workspace::intents::describe_scope;
 
-const MOST_COMPLAINTS: usize = 200;
-/// Cargo and others give the cause on a line of its own, a little below the path.
-const LINES_ABOVE: usize = 3;
-const PRINTERS: [&str; 8] = ["awk", "cat", "git", "grep", "head", "rg", "sed", "tail"];
 const NESTING: &str = "A program tried to start a sandbox of its own, and Seatbelt does not nest. Turn that one off, as \
     with `swift build --disable-sandbox`.";
 
@@ -29,49 +25,46 @@ impl CommandPolicy<'_> {
         let Some(fenced) = self.fenced.take() else { return };
         let (workspace, demands) = (self.zones.workspace, &fenced.demands);
         self.report.notes.extend(printed.contains("sandbox_apply").then(|| NESTING.into()));
-        let lines: Vec<_> = printed.lines().collect();
-        let complaints: Vec<_> = (0..lines.len()).filter(|&at| is_complaint(lines[at])).take(MOST_COMPLAINTS).collect();
+        let has_complained = printed.lines().any(complaints::is_complaint);
         // A `cd` may have been in a subshell.
         let mut folders: Vec<_> = demands.folders.iter().rev().collect();
         folders.retain(|folder| is_within(folder, workspace.root()) || **folder == demands.folders[0]);
-        let near = |&at: &usize| {
-            let above = lines[at.saturating_sub(LINES_ABOVE)..at].iter().rev().map(|line| quoted(line));
-            let spans = [spans(lines[at])].into_iter().chain(above).find(|spans| !spans.is_empty())?;
-            Some(spans.into_iter().filter_map(|span| locate(span, &folders)))
-        };
         let is_hidden = |path: &PathBuf| self.zones.fence.hidden().iter().any(|hidden| is_within(path, hidden));
-        let told: BTreeSet<_> = complaints.iter().filter_map(near).flatten().filter(|it| !is_hidden(it)).collect();
+        let told: BTreeSet<_> =
+            complaints::paths_in(printed, &folders).into_iter().filter(|it| !is_hidden(it)).collect();
         // The shell opens the file of a redirection whatever becomes of its message.
         let redirected =
             demands.named.iter().filter(|path| demands.redirects_to(path) && is_within(path, workspace.root()));
         let redirected: Vec<_> = redirected.filter(|it| demands.means(it) && !failed).cloned().collect();
-        let (mut needed, mut has_found) = (BTreeSet::new(), false);
+        let (mut needed, mut has_found, mut doubtful) = (BTreeSet::new(), false, Vec::new());
         let could_be_refused = |path: &&PathBuf| {
-            !demands.runs(path) && path.ancestors().take(2).any(|place| !is_open(&fenced.rules, place))
+            patterns::looks_temporary(path) || path.ancestors().take(2).any(|place| !is_open(&fenced.rules, place))
         };
-        // After a success, the words may as well come from a log that was printed.
-        let may_quote = PRINTERS.iter().any(|program| demands.starts(program));
-        for path in told.iter().chain(&redirected).filter(could_be_refused) {
+        for path in told.iter().chain(&redirected).filter(could_be_refused).filter(|path| !demands.runs(path)) {
             let is_named = |it: &PathBuf| it == path || patterns::looks_temporary(path) && it.parent() == path.parent();
-            let is_certain = failed || demands.named.iter().any(is_named) || !may_quote && path.exists();
-            has_found |= is_certain && self.explain(path, &fenced, told.contains(path), &mut needed);
+            // After a success, the words may as well come from a log that was printed.
+            if failed || demands.named.iter().any(is_named) || is_free(self.zones.of_any(path)) {
+                has_found |= self.explain(path, &fenced, told.contains(path), &mut needed);
+            } else if is_within(path, workspace.root()) && !demands.programs().is_empty() {
+                doubtful.push(workspace.shown(path).to_owned());
+            }
         }
         if !needed.is_empty() {
             self.learn(&fenced, needed);
         }
-        let is_unheard = spec.streams == Streams::Inherited && failed;
-        if let Some(intent) = self.zones.intent.as_ref().filter(|_| !has_found)
-            && (is_unheard
-                || !complaints.is_empty() && (failed || told.iter().any(|it| is_within(it, workspace.root()))))
-        {
+        let is_unexplained = failed && (spec.streams == Streams::Inherited || has_complained);
+        let is_unexplained = is_unexplained && !has_found && !told.iter().any(|path| demands.runs(path));
+        if let Some(intent) = self.zones.intent.as_ref().filter(|_| is_unexplained || !doubtful.is_empty()) {
+            let which =
+                if doubtful.is_empty() { String::new() } else { format!(", such as to {}", list(doubtful.iter())) };
             self.report.notes.insert(format!(
-                "The kernel refuses writes outside {}, which owns {}. If the task needs more, call {}, and run the command again.",
+                "The kernel refuses writes outside {} ({}){which}. If the task needs more, call {}, and run the command again.",
                 intent.id,
                 describe_scope(&intent.scope),
                 tools::REQUEST_SCOPE
             ));
         }
-        if failed && !complaints.is_empty() {
+        if failed && has_complained {
             lists::forget_ignored(workspace);
         }
     }
@@ -86,16 +79,8 @@ impl CommandPolicy<'_> {
             self.report.stale.insert(relative, *now);
             return true;
         }
-        let zone = match self.zones.of(path, path.is_dir(), exists) {
-            Zone::Foreign if !exists => self.zones.of(path, true, false),
-            zone => zone,
-        };
-        match zone {
-            Zone::Git => {
-                let what = "Only `git`, called by that name, can write in git's folder. It was left unchanged.";
-                self.report.refuse(Refusal::new(Code::Rejected, what, Next::say("Use it, or ask the person.")));
-            }
-            Zone::Protected(why) => self.report_protected(path, why),
+        match self.zones.of_any(path) {
+            zone @ (Zone::Git | Zone::Protected(_)) => self.report_closed(path, zone),
             // A folder that is made for the command holds nobody's data.
             Zone::Data | Zone::Fenced if !exists && let Some(folder) = self.make_data_folder(path) => {
                 _ = needed.insert(folder)
@@ -105,7 +90,9 @@ impl CommandPolicy<'_> {
                 let _ = self.refuse_outside_fence(&touch);
             }
             Zone::Free if exists || !is_within(workspace.root(), existing_folder_of(path)) => return false,
-            Zone::Foreign if !exists && (patterns::looks_temporary(path) || path.with_extension("").is_file()) => {
+            Zone::Foreign | Zone::Owned
+                if !exists && (patterns::looks_temporary(path) || path.with_extension("").is_file()) =>
+            {
                 return self.explain_save(path, fenced, needed);
             }
             // A bare name may be relative to any folder that the program had open.
@@ -116,16 +103,31 @@ impl CommandPolicy<'_> {
             {
                 return false;
             }
-            Zone::Foreign if exists || !self.zones.leads_into_scope(path) => match self.zones.denial(path) {
-                Some(denial) => self.report.refuse(denial),
-                None => drop(self.report.outside.insert(relative)),
-            },
+            Zone::Foreign if exists || !self.zones.leads_into_scope(path) => self.report_closed(path, Zone::Foreign),
+            // Landlock's rule was for the file that a save has since replaced.
+            Zone::Owned if is_told && path.is_file() && self.has_changed_meanwhile(path) => {
+                self.disown(path);
+                self.report.stale.insert(relative.clone(), workspace.ledger().snapshot(&relative).ok().flatten());
+            }
             _ if !is_told || fenced.demands.learnt.iter().any(|known| known == path) => return false,
             // It may be only the other end of a move.
             _ if exists && fenced.demands.named.contains(path) => return false,
             _ => drop(needed.insert(path.to_owned())),
         }
         true
+    }
+
+    pub(super) fn report_closed(&mut self, path: &Path, zone: Zone) {
+        match (zone, self.zones.denial(path)) {
+            (Zone::Git, _) => {
+                let what = "Only `git`, called by that name, can write in git's folder. It was left unchanged.";
+                self.report.refuse(Refusal::new(Code::Rejected, what, Next::say("Use it, or ask the person.")));
+            }
+            (Zone::Protected(why), _) => self.report_protected(path, why),
+            (_, Some(denial)) => self.report.refuse(denial),
+            (_, None) => _ = self.report.outside.insert(self.zones.workspace.shown(path).to_owned()),
+        }
+        self.disown(path);
     }
 
     fn make_data_folder(&mut self, wanted: &Path) -> Option<PathBuf> {
@@ -147,20 +149,24 @@ impl CommandPolicy<'_> {
             demands.named.contains(*file)
                 || file.file_name().is_some_and(|own| name.contains(own.to_string_lossy().as_ref()))
         };
-        let mut meant: Vec<_> = files.iter().filter(is_meant).collect();
-        if meant.is_empty() {
+        let (mut meant, is_closed): (Vec<_>, _) =
+            (files.iter().filter(is_meant).collect(), !is_open(&fenced.rules, folder));
+        if meant.is_empty() && is_closed {
             meant
                 .extend(files.iter().find(|file| self.zones.owns(file)).or(files.first().filter(|_| files.len() == 1)));
+            self.report.outside.extend(meant.is_empty().then(|| self.zones.workspace.shown(folder).to_owned()));
+        } else if meant.is_empty() {
+            meant.extend(files.iter().filter(|file| fenced.stale.contains_key(*file)));
         }
-        for file in &meant {
-            if !is_free(self.zones.of(file, false, true)) {
-                self.explain(file, fenced, true, needed);
-            } else if !demands.learnt.contains(file) {
-                needed.insert((*file).clone());
+        let mut has_found = is_closed;
+        for file in meant {
+            if fenced.stale.contains_key(file) || !is_free(self.zones.of_any(file)) {
+                has_found |= self.explain(file, fenced, true, needed);
+            } else if is_closed && !demands.learnt.contains(file) {
+                needed.insert(file.clone());
             }
         }
-        self.report.outside.extend(meant.is_empty().then(|| self.zones.workspace.shown(folder).to_owned()));
-        true
+        has_found
     }
 
     fn learn(&mut self, fenced: &Fenced, mut needed: BTreeSet<PathBuf>) {
@@ -181,71 +187,5 @@ impl CommandPolicy<'_> {
             needed.extend(alike.iter().filter_map(|manifest| Some(root.join(manifest.parent()?).join(own))));
         }
         lists::learn(workspace, &fenced.demands.programs(), needed.iter().map(PathBuf::as_path));
-    }
-}
-
-fn is_complaint(line: &str) -> bool {
-    let line = line.to_lowercase();
-    Fence::REFUSALS.iter().any(|words| line.contains(&words.to_lowercase()))
-}
-
-fn quoted(line: &str) -> Vec<&str> {
-    let between = |(open, close): (char, char)| {
-        let starts = line.match_indices(open).map(|(at, _)| at);
-        let after_a_gap = starts.filter(|&at| !line[..at].ends_with(|letter| !" ([=".contains(letter)));
-        after_a_gap.filter_map(move |at| Some(line[at + open.len_utf8()..].split_once(close)?.0))
-    };
-    [('\'', '\''), ('"', '"'), ('`', '`'), ('‘', '’')].into_iter().flat_map(between).collect()
-}
-
-/// What may be a path in a program's complaint: what is quoted, or else what has a slash or stands just before the cause.
-fn spans(line: &str) -> Vec<&str> {
-    let (quoted, fields) = (quoted(line), line.split(": ").collect::<Vec<_>>());
-    match fields[..] {
-        _ if !quoted.is_empty() => quoted,
-        [_, .., alone, cause] if is_complaint(cause) && !alone.split('/').next().unwrap_or(alone).contains(' ') => {
-            vec![alone]
-        }
-        _ => {
-            // A single word at the start is the program's name.
-            let words = fields.iter().skip(usize::from(!fields[0].contains(' '))).flat_map(|field| field.split(' '));
-            let is_file_name =
-                |word: &str| word.rsplit_once('.').is_some_and(|it| it.1.starts_with(char::is_alphabetic));
-            words.filter(|word| word.contains('/') || is_file_name(word) && !word.contains('@')).collect()
-        }
-    }
-}
-
-/// The path that `span` stands for, in the first of `folders` where that makes the most sense.
-fn locate(span: &str, folders: &[&PathBuf]) -> Option<PathBuf> {
-    let candidates = || folders.iter().filter_map(|folder| paths::resolve(folder, span).ok());
-    let has_folder = |path: &PathBuf| path.parent().is_some_and(Path::is_dir);
-    let could_be_new = !span.contains(' ') || span.contains(['/', '.']);
-    let new = || candidates().find(has_folder).or_else(|| candidates().next()).filter(|_| could_be_new);
-    candidates().find(|path| path.exists()).or_else(new).filter(|_| !span.is_empty() && !span.starts_with("/proc/"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_path_is_found_in_each_program_s_words() {
-        for (line, paths) in [
-            ("bash: line 1: docs/a.md: Permission denied", &["docs/a.md"][..]),
-            ("bash: Makefile: Operation not permitted", &["Makefile"]),
-            ("sed: couldn't open temporary file docs/sedAbC123: Permission denied", &["docs/sedAbC123"]),
-            ("mv: cannot move 'a b' to 'docs/c': Read-only file system", &["a b", "docs/c"]),
-            ("PermissionError: [Errno 13] Permission denied: 'docs/a.md'", &["docs/a.md"]),
-            ("Error: EACCES: permission denied, open '/w/a'", &["/w/a"]),
-            ("bash: my-notes/a b: Permission denied", &["my-notes/a b"]),
-            ("open /w/a.go: permission denied", &["/w/a.go"]),
-            ("/bin/sh: 1: cannot create a.md: Permission denied", &["a.md"]),
-            ("Can't do inplace edit on docs/a.md: Cannot make temp name: Permission denied.", &["docs/a.md"]),
-            ("git@example.com: Permission denied (publickey).", &[]),
-            ("error: Permission denied (os error 13)", &[]),
-        ] {
-            assert_eq!(spans(line), paths, "{line}");
-        }
     }
 }

@@ -115,6 +115,10 @@ impl GitVerdicts {
         self.has_used_forge || self.sending.values().any(|risk| *risk > SendRisk::Nothing)
     }
 
+    pub fn has_judged(&self) -> bool {
+        !self.judged.is_empty()
+    }
+
     pub fn may_have_configured(&self) -> bool {
         self.judged.values().any(|access| *access >= GitAccess::Settings)
     }

@@ -51,6 +51,11 @@ impl CommandPolicy<'_> {
         if self.view.is_some() && effect != Effect::Harmless {
             return self.refuse(in_view::git_in_a_view());
         }
+        if effect == Effect::MovesWork {
+            // What this same line has written is its own work too.
+            self.writing.record_closed(&mut self.report);
+            self.widen_scan(Vec::new(), false);
+        }
         let changes_files = matches!(effect, Effect::Files | Effect::MovesWork | Effect::Continues);
         let access = if changes_files || effect == Effect::References { GitAccess::Whole } else { GitAccess::Settings };
         match self.stake(effect, &git, launch) {

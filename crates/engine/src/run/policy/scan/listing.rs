@@ -40,7 +40,10 @@ impl Area {
 /// `known` are looked at wherever they lie.
 pub(super) fn take<'a>(zones: &mut Zones, area: &Area, known: impl Iterator<Item = &'a Path>) -> Listing {
     let (workspace, mut listing) = (zones.workspace, Listing::new());
-    let of_git = zones.git.iter().flat_map(|git| ["hooks", "config"].map(|name| git.common.join(name)));
+    let of_git = zones
+        .git
+        .iter()
+        .flat_map(|git| ["hooks", "config", "refs/heads", "refs/stash"].map(|name| git.common.join(name)));
     let mut bounded: Vec<_> = workspace.protected.usual_places().chain(of_git).filter(|_| area.has_protected).collect();
     let (mut folders, files): (Vec<_>, Vec<_>) =
         area.starts.iter().cloned().partition(|start| start.symlink_metadata().is_ok_and(|found| found.is_dir()));

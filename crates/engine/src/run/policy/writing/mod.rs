@@ -53,6 +53,10 @@ impl Stamp {
         self.changed_ms() + if self.changed.1 == 0 { 2000 } else { 20 } < now_ms
     }
 
+    pub fn size(self) -> u64 {
+        self.size
+    }
+
     pub fn changed_ns(self) -> i64 {
         self.changed.0 * 1_000_000_000 + self.changed.1
     }
@@ -314,6 +318,10 @@ impl<'a> Writing<'a> {
 
     pub fn record_quiet(&mut self, report: &mut Report) {
         self.record(self.quiet(false, RECORD_AFTER), report);
+    }
+
+    pub fn record_closed(&mut self, report: &mut Report) {
+        self.record(self.quiet(false, [Duration::ZERO; 2]), report);
     }
 
     pub fn sweep_quiet(&mut self, zones: &mut Zones, report: &mut Report) {
