@@ -95,14 +95,14 @@ test("a session begun in a terminal is followed live, and its approval answered"
 test("a spawned agent's question shows in the chat that waits for it", async (t) => {
   const checkout = new Checkout(t);
   const steps = {
-    "hand it on": [call("spawn_agent", { agent: "builder", task: "make a branch" }), { text: "It has reported." }],
-    "make a branch": [call("execute_command", { command: "git branch side" })],
+    "hand it on": [call("spawn_agent", { agent: "builder", task: "make a commit" }), { text: "It has reported." }],
+    "make a commit": [call("execute_command", { command: "git commit --allow-empty -m side" })],
   };
   const page = await checkout.open(await checkout.model(steps));
   await page.keyboard.type("hand it on\n");
   await button(page, "Approve").click();
   await shows(page, "It has reported.");
-  assert.match(checkout.sh("git branch"), /side/);
+  assert.match(checkout.sh("git log -1"), /side/);
 });
 
 test("neither a second Enter nor a double click answers the next question", async (t) => {
