@@ -28,15 +28,18 @@ pub(crate) fn prepare(fence: &Fence, spares: Option<&Spares>, spec: &mut Spec) -
     let handled = if hidden.is_empty() { write } else { write | AccessFs::ReadFile };
     let mut rules = new_rules(handled, fence.rules.is_some()).map_err(io::Error::other)?;
     let is_open = |place: &Path| fence.rules.iter().flat_map(Rules::open_paths).any(|open| open == place);
-    let enclosed: Vec<_> = fence.rules.iter().flat_map(|it| &it.enclosed).filter(|place| !is_open(place)).collect();
-    // With the root open, a folder around it adds nothing that is worth the cost of splitting it.
-    let splits = fence.rules.as_ref().is_some_and(|it| !is_open(&it.root));
+    // With the root open, a folder around it is not worth the cost of splitting, unless it holds something hidden.
+    let enclosed = fence.rules.iter().filter(|it| !is_open(&it.root)).flat_map(|it| &it.enclosed);
+    let left_out: Vec<_> = enclosed.filter(|place| !is_open(place)).chain(hidden.iter().copied()).collect();
     for path in fence.granted().chain(spares.into_iter().flat_map(Spares::paths)) {
-        if splits && enclosed.iter().any(|place| is_within(place, path)) && !is_open(path) {
-            grant_around(&mut rules, path, &enclosed, handled & !devices, spec)?;
-        } else {
+        let holds = |places: &[&PathBuf]| places.iter().any(|place| is_within(place, path));
+        if fence.rules.is_none() || is_open(path) || !holds(&left_out) {
             grant(&mut rules, path, handled & !devices)?;
+            continue;
+        } else if !hidden.is_empty() && !holds(&hidden) {
+            grant(&mut rules, path, AccessFs::ReadFile.into())?;
         }
+        grant_around(&mut rules, path, &left_out, handled & !devices, spec)?;
     }
     if let Some(narrow) = &fence.rules {
         let errands = spec.variable(crate::errands::SOCKET_VARIABLE).map(PathBuf::from);
@@ -85,9 +88,6 @@ fn grant_around(
         if own.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user) {
             spec.set_env("TMPDIR", own);
         }
-    }
-    if access.contains(AccessFs::ReadFile) {
-        grant(rules, folder, AccessFs::ReadFile.into())?;
     }
     all_but(enclosed, folder).iter().try_for_each(|path| grant(rules, path, access))
 }

@@ -146,7 +146,12 @@ impl Fence {
     }
 
     fn hidden_by_kernel(&self) -> Vec<&PathBuf> {
-        self.hidden.iter().filter(|hidden| !self.is_in_writable(hidden)).collect()
+        // With no watch to hide a credential, a temporary folder is split around it.
+        let is_split_around = |path: &PathBuf| {
+            let is_closed = |rules: &Rules| rules.open_paths().all(|open| !is_within(path, open));
+            self.credentials.contains(path) && self.rules.as_ref().is_some_and(is_closed)
+        };
+        self.hidden.iter().filter(|hidden| !self.is_in_writable(hidden) || is_split_around(hidden)).collect()
     }
 
     pub(crate) fn spares(&self) -> Spares {

@@ -62,7 +62,11 @@ impl Drop for Person {
 
 #[test]
 fn a_remote_over_ssh_is_fetched_unasked_and_pushed_to_after_one_question() {
-    let person = Person::new("watch");
+    ["watch", "fence"].into_iter().for_each(over_ssh);
+}
+
+fn over_ssh(mode: &str) {
+    let person = Person::new(mode);
     let ssh = person.script("../ssh", "for last; do :; done; grep -q private ~/.ssh/key && exec sh -c \"$last\"");
     person.script(".git/hooks/pre-push", "cat ~/.ssh/key; true");
     person.repo.sh(&format!("git config core.sshCommand {ssh}; git remote add origin git@forge:$PWD/../remote.git"));
@@ -108,7 +112,7 @@ server.serve_forever()
 
 #[test]
 fn a_credential_helper_answers_gits_transport_and_nothing_else() {
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         let mut person = Person::new(mode);
         let address = person.serve(&["-c", HTTP_REMOTE]);
         person.repo.write("../person/.git-credentials", format!("http://me:{KEY}@{address}\n"));
@@ -129,7 +133,7 @@ fn a_credential_helper_answers_gits_transport_and_nothing_else() {
 
 #[test]
 fn an_approved_commit_is_signed_with_the_persons_key() {
-    for mode in ["watch", "scan"] {
+    for mode in ["watch", "fence", "scan"] {
         let person = Person::new(mode);
         person
             .repo
@@ -149,7 +153,11 @@ fn an_approved_commit_is_signed_with_the_persons_key() {
 
 #[test]
 fn gh_reads_after_one_yes_asks_to_write_and_keeps_its_token() {
-    let mut person = Person::new("watch");
+    ["watch", "fence"].into_iter().for_each(with_gh);
+}
+
+fn with_gh(mode: &str) {
+    let mut person = Person::new(mode);
     person.repo.sh("git remote add origin http://github.localhost/acme/shop");
     let told = person.serve(&[concat!(env!("CARGO_MANIFEST_DIR"), "/../../tools/mock_github.py"), "../github.json"]);
     let variables = told.split(' ').filter_map(|pair| pair.split_once('='));

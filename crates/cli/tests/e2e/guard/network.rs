@@ -22,8 +22,13 @@ fn isolated(repo: &Repo, script: &str) -> Ran {
 #[needs(network_namespace)]
 #[test]
 fn an_unlisted_host_is_one_question_and_the_refusal_names_the_line() {
+    ["watch", "fence"].into_iter().for_each(through_the_proxy);
+}
+
+fn through_the_proxy(mode: &str) {
     let repo = repo();
-    let script = "export http_proxy=http://192.0.2.1:80; guarded sh -c 'curl -s files.test/1 files.test/2 pypi.org/3 localhost/4'";
+    let line = "guarded sh -c 'curl -s files.test/1 files.test/2 pypi.org/3 localhost/4'";
+    let script = &format!("export http_proxy=http://192.0.2.1:80 BAILIWICK_GUARD={mode}; {line}");
     let ran = isolated(&repo, script);
 
     let ran = ran
