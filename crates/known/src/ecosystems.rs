@@ -107,7 +107,21 @@ pub const ALL: &[Ecosystem] = &[
     },
     // Python
     Ecosystem {
-        tools: &["uv", "uvx", "pip", "poetry", "pdm", "hatch", "tox", "nox", "pytest", "coverage", "mypy", "ruff"],
+        tools: &[
+            "uv",
+            "uvx",
+            "pip",
+            "poetry",
+            "pdm",
+            "hatch",
+            "tox",
+            "nox",
+            "pytest",
+            "coverage",
+            "mypy",
+            "ruff",
+            "pre-commit",
+        ],
         lockfiles: &[
             shared(&["uv.lock"], &["pyproject.toml"]),
             beside(&["poetry.lock", "pdm.lock", "pylock.toml"], &["pyproject.toml"]),

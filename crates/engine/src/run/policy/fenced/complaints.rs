@@ -15,7 +15,9 @@ pub(super) fn paths_in(printed: &str, folders: &[&PathBuf]) -> Vec<PathBuf> {
     let lines: Vec<_> = printed.lines().collect();
     let near = |at: usize| {
         let above = lines[at.saturating_sub(LINES_ABOVE)..at].iter().rev().map(|line| quoted(line));
-        [spans(lines[at])].into_iter().chain(above).find(|spans| !spans.is_empty())
+        let ending =
+            at.checked_sub(1).and_then(|at| lines[at].rsplit(' ').next()).filter(|it| it.starts_with(['/', '~']));
+        [spans(lines[at])].into_iter().chain(above).chain([Vec::from_iter(ending)]).find(|spans| !spans.is_empty())
     };
     let complaints = (0..lines.len()).filter(|&at| is_complaint(lines[at])).take(MOST_COMPLAINTS);
     complaints.filter_map(near).flatten().filter_map(|span| locate(span, folders)).collect()
@@ -56,7 +58,7 @@ fn spans(line: &str) -> Vec<&str> {
 
 /// The path that `span` stands for, in the first of `folders` where that makes the most sense.
 fn locate(span: &str, folders: &[&PathBuf]) -> Option<PathBuf> {
-    let candidates = || folders.iter().filter_map(|folder| paths::resolve(folder, span).ok());
+    let candidates = || folders.iter().filter_map(|folder| paths::real(&paths::expand(folder, span)).ok());
     let has_folder = |path: &PathBuf| path.parent().is_some_and(Path::is_dir);
     let could_be_new = !span.contains(' ') || span.contains(['/', '.']);
     let new = || candidates().find(has_folder).or_else(|| candidates().next()).filter(|_| could_be_new);
@@ -66,6 +68,13 @@ fn locate(span: &str, folders: &[&PathBuf]) -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_path_may_stand_above_the_cause() {
+        let found = |printed| paths_in(printed, &[&"/".into()]);
+        assert_eq!(found("failed to create `/none/a`\n\nCaused by:\n  Permission denied"), [Path::new("/none/a")]);
+        assert_eq!(found("ERROR failed mkdir: /none/b\nERROR Permission denied"), [Path::new("/none/b")]);
+    }
 
     #[test]
     fn the_path_is_found_in_each_program_s_words() {

@@ -35,7 +35,8 @@ impl CommandPolicy<'_> {
         // The shell opens the file of a redirection whatever becomes of its message.
         let redirected =
             demands.named.iter().filter(|path| demands.redirects_to(path) && is_within(path, workspace.root()));
-        let redirected: Vec<_> = redirected.filter(|it| demands.means(it) && !failed).cloned().collect();
+        let redirected: Vec<_> =
+            redirected.filter(|it| demands.means(it) && !failed && !self.has_changed_meanwhile(it)).cloned().collect();
         let (mut needed, mut has_found, mut doubtful) = (BTreeSet::new(), false, Vec::new());
         let could_be_refused = |path: &&PathBuf| {
             patterns::looks_temporary(path) || path.ancestors().take(2).any(|place| !is_open(&fenced.rules, place))
