@@ -49,7 +49,10 @@ jobs:
           brew install bash coreutils gnu-sed gnu-tar
           for name in coreutils gnu-sed gnu-tar; do echo "$(brew --prefix "$name")/libexec/gnubin" >> "$GITHUB_PATH"; done
       - uses: Swatinem/rust-cache@v2
-      - run: env -u CI cargo test --workspace --locked --no-fail-fast fenced
+      # The skipped ways need /proc, setsid, fallocate, renameat2 or a static C library.
+      - run: >
+          env -u CI cargo test --workspace --locked --no-fail-fast fenced --
+          --skip proc_self --skip child --skip fallocate --skip exchange --skip static_binary
 
   dependencies:
     runs-on: ubuntu-24.04
