@@ -7,7 +7,7 @@ use std::process::Command;
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
 /// Each need's name, its description, and a shell line that succeeds where it is met.
-const NEEDS: [(&str, &str, &str); 7] = [
+const NEEDS: [(&str, &str, &str); 6] = [
     (
         "case_folding",
         "root, a loop device, FUSE and exFAT's programs",
@@ -30,11 +30,6 @@ const NEEDS: [(&str, &str, &str); 7] = [
     ),
     ("mount_namespace", "a mount namespace (unshare -Urm)", "unshare -Urm mount -t tmpfs tmpfs /tmp"),
     ("network_namespace", "a network namespace (unshare -rn) and ip", "unshare -rn ip link set lo up"),
-    (
-        "socket_fence",
-        "a Landlock that knows Unix sockets",
-        "[ $(uname) = Linux ] && python3 -c 'import ctypes, sys; sys.exit(ctypes.CDLL(None).syscall(444, None, 0, 1) < 9)'",
-    ),
 ];
 
 /// Where the need is not met, the test is ignored with that reason. Under `CI=true` it fails instead.
