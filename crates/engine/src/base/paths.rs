@@ -44,6 +44,11 @@ pub(crate) fn real(absolute: &Path) -> Result<PathBuf, Refusal> {
     Ok(resolved)
 }
 
+/// Like [`real`], but the last name is kept, even if it is a link.
+pub(crate) fn in_real_folder(absolute: &Path) -> Option<PathBuf> {
+    Some(real(absolute.parent()?).ok()?.join(absolute.file_name()?))
+}
+
 /// The steps of `path`, last first. Pushing the root step onto a path starts it afresh.
 fn steps(path: &Path) -> impl Iterator<Item = OsString> {
     path.components().rev().filter(|step| *step != Component::CurDir).map(|step| step.as_os_str().to_owned())

@@ -42,11 +42,7 @@ impl Default for DataFolders {
     fn default() -> Self {
         Self(LazyCell::new(|| {
             // Where a link leads is as closed as the link.
-            let both = |path: PathBuf| {
-                let link =
-                    path.parent().and_then(|it| paths::real(it).ok()).zip(path.file_name()).map(|(a, b)| a.join(b));
-                link.into_iter().chain(paths::real(&path))
-            };
+            let both = |path: PathBuf| paths::in_real_folder(&path).into_iter().chain(paths::real(&path));
             let runs_later = home::RUNS_LATER.iter().flat_map(|(folder, names)| {
                 names.split_whitespace().filter_map(move |name| home::in_home(&format!("{folder}{name}")))
             });

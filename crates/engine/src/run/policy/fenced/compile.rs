@@ -156,9 +156,7 @@ impl Compiler<'_, '_> {
 
     /// For a path that the command will want. One that `is_learnt` has been refused under the usual rules.
     fn open_for(&mut self, path: &Path, is_replaced: bool, is_learnt: bool) {
-        let Some(path) = path.parent().and_then(|it| Some(paths::real(it).ok()?.join(path.file_name()?))) else {
-            return;
-        };
+        let Some(path) = paths::in_real_folder(path) else { return };
         let (exists, is_folder) = (path.symlink_metadata().is_ok(), path.is_dir());
         if !is_within(&path, self.root) || path == self.root {
             // The workspace lies in a temporary folder, where Landlock can allow a new file only by allowing it all.

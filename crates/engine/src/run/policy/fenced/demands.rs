@@ -48,17 +48,14 @@ impl Demands {
 
     /// What lines that need the same places have in common.
     pub fn programs(&self) -> String {
-        let programs = self
-            .commands
-            .iter()
-            .filter(|it| it.words.first().is_some_and(|word| !word.contains('=')))
-            .map(|it| it.program());
-        programs
-            .filter(|name| !PLAIN.contains(name) && !shell_words::SHELLS.contains(name))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect::<Vec<_>>()
-            .join(" ")
+        let names = self.started().map(shell_words::Command::program);
+        let names: BTreeSet<_> = names.filter(|it| !PLAIN.contains(it) && !shell_words::SHELLS.contains(it)).collect();
+        Vec::from_iter(names).join(" ")
+    }
+
+    /// The commands that begin with a program, and not with an assignment.
+    fn started(&self) -> impl Iterator<Item = &shell_words::Command> {
+        self.commands.iter().filter(|it| it.words.first().is_some_and(|word| !word.contains('=')))
     }
 
     pub fn starts(&self, program: &str) -> bool {
@@ -112,8 +109,7 @@ impl Demands {
     }
 
     pub fn runs(&self, path: &Path) -> bool {
-        let programs = self.commands.iter().filter_map(|command| command.words.first());
-        programs.filter(|word| !word.contains('=')).any(|word| leads_to(word, path))
+        self.started().any(|command| leads_to(&command.words[0], path))
     }
 }
 

@@ -62,9 +62,7 @@ impl CommandPolicy<'_> {
     /// The command does not start if it plainly writes what it may not, and the kernel would let it.
     fn refuse_ahead(&mut self, written: BTreeSet<&PathBuf>) -> Result<(), Refusal> {
         let (workspace, mut is_refused) = (self.zones.workspace, false);
-        for path in
-            written.into_iter().filter_map(|path| Some(paths::real(path.parent()?).ok()?.join(path.file_name()?)))
-        {
+        for path in written.into_iter().filter_map(|path| paths::in_real_folder(path)) {
             let zone = self.zones.of(&path, path.is_dir(), path.exists());
             let is_on_the_way = || path.is_dir() && self.zones.leads_into_scope(&path) || path == workspace.root();
             let is_closed = matches!(zone, Zone::Git | Zone::Protected(_) | Zone::Foreign) && !is_on_the_way();

@@ -54,7 +54,10 @@ impl CommandPolicy<'_> {
         if present >= Some(needed) {
             return Ok(start);
         }
-        self.widen_scan(Vec::new(), false);
+        // For the whole tree, the scan has been widened along with the verdict.
+        if needed == Width::Folder {
+            self.widen_scan(Vec::new(), false);
+        }
         self.git_verdicts.let_out.insert(process, needed);
         Ok(Start::Outside)
     }

@@ -135,8 +135,7 @@ fn cleaned(git: &Invocation, folder: &Path) -> Option<Vec<PathBuf>> {
     for line in told.to_str()?.lines().filter(|line| !line.starts_with("Would skip ")) {
         let name = line.strip_prefix("Would remove ").filter(|name| !name.starts_with('"'))?;
         // A link is removed, and not followed.
-        let path = folder.join(name);
-        let path = paths::real(path.parent()?).ok()?.join(path.file_name()?);
+        let path = paths::in_real_folder(&folder.join(name))?;
         if path.symlink_metadata().ok()?.is_dir() {
             let entries = WalkBuilder::new(path).standard_filters(false).build().flatten();
             let is_file = |entry: &DirEntry| entry.file_type().is_some_and(|kind| !kind.is_dir());
@@ -152,10 +151,7 @@ fn cleaned(git: &Invocation, folder: &Path) -> Option<Vec<PathBuf>> {
 fn moved(git: &Invocation, folder: &Path, root: &Path) -> Option<Vec<PathBuf>> {
     let names: Vec<_> = git.operands.iter().chain(git.after_dashes.iter().flatten()).collect();
     let (target, sources) = names.split_last()?;
-    let place = |name: &OsStr| {
-        let path = folder.join(name);
-        Some(paths::real(path.parent()?).ok()?.join(path.file_name()?).strip_prefix(root).ok()?.to_owned())
-    };
+    let place = |name: &OsStr| Some(paths::in_real_folder(&folder.join(name))?.strip_prefix(root).ok()?.to_owned());
     let mut files = Vec::new();
     for source in sources {
         let from = place(source)?;
