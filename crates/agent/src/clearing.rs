@@ -17,11 +17,11 @@ use crate::error::Result;
 use crate::{compaction, rereads, window};
 
 /// So many of the latest turns stay whole, and more of them while they fit in `recent_tokens`.
-const RECENT_TURNS: usize = 10;
-const RECENT_TOKENS: u32 = 8000;
+const RECENT_TURNS: usize = 5;
+const RECENT_TOKENS: u32 = 4000;
 /// Up to so much in sight, output also stays until the model has acted on it. A review needs all that it has read.
 const UNUSED_TOKENS: usize = 100_000;
-const LEAST_TOKENS: usize = 20_000;
+const LEAST_TOKENS: usize = 12_000;
 /// The turns that stay are written to the cache again, at up to 25 times the price of reading them.
 const TIMES_KEPT: usize = 2;
 /// Where the cache keeps no earlier prefix, the whole rest is written again. A batch is at least this share of it.

@@ -1,6 +1,6 @@
 //! Noticing a model that goes round in circles: the same calls with the same results, and nothing new between them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Rounds in a row with nothing new in them: when to warn, and when to stop.
@@ -37,21 +37,26 @@ impl Repeats {
         words.for_each(|word| word.hash(&mut self.outcomes.current));
     }
 
-    pub fn end_round(&mut self) -> Progress {
-        self.outcomes.end_round(SAME_RESULTS).max(self.calls.end_round(SAME_CALLS))
+    /// Only the latest rounds are `in_sight` once older output has been cleared. To look at that again is no circle.
+    pub fn end_round(&mut self, in_sight: Option<usize>) -> Progress {
+        self.outcomes.end_round(SAME_RESULTS, in_sight).max(self.calls.end_round(SAME_CALLS, in_sight))
     }
 }
 
 #[derive(Default)]
 struct Streak {
-    seen: HashSet<u64>,
+    /// The latest round of each kind.
+    seen: HashMap<u64, usize>,
+    round: usize,
     current: DefaultHasher,
     length: u32,
 }
 
 impl Streak {
-    fn end_round(&mut self, (warn_at, stop_at): (u32, u32)) -> Progress {
-        let is_new = self.seen.insert(std::mem::take(&mut self.current).finish());
+    fn end_round(&mut self, (warn_at, stop_at): (u32, u32), in_sight: Option<usize>) -> Progress {
+        self.round += 1;
+        let earlier = self.seen.insert(std::mem::take(&mut self.current).finish(), self.round);
+        let is_new = earlier.is_none_or(|earlier| in_sight.is_some_and(|rounds| self.round - earlier >= rounds));
         self.length = if is_new { 0 } else { self.length + 1 };
         match self.length {
             length if length >= stop_at => Progress::Stop,
@@ -70,7 +75,7 @@ mod tests {
         (0..50).map(round).position(|(call, result)| {
             repeats.note(&call);
             repeats.note_result(&result);
-            repeats.end_round() == Progress::Stop
+            repeats.end_round(None) == Progress::Stop
         })
     }
 

@@ -176,7 +176,7 @@ impl<'a> Task<'a> {
             let message = "The model's edits keep failing. Try a larger model, or a smaller task.";
             return Ok(Some(StopReason::EditsFailing.because(message)));
         }
-        match self.repeats.end_round() {
+        match self.repeats.end_round(self.core.conversation.turns_in_sight()) {
             Progress::Moving => Ok(None),
             Progress::Warn => self.core.tell(CIRCLING).map(|()| None),
             Progress::Stop => {

@@ -1,6 +1,7 @@
 //! A conversation in the store. Messages are only ever appended, each before anything is done about it.
 
 pub(crate) mod cleared;
+mod folding;
 pub mod transcript;
 
 use std::sync::Arc;
@@ -50,7 +51,18 @@ pub(crate) struct Conversation {
     /// The clearings among them, and how many of those have had their pointers put in.
     batches: Vec<Batch>,
     with_pointers: usize,
+    folded: Folded,
     turn: i64,
+}
+
+/// What has become of the oldest calls: see [`folding`].
+#[derive(Default)]
+struct Folded {
+    /// How many calls it concerns, and how many turns stand for them.
+    calls: usize,
+    left: usize,
+    /// How many stood before the latest folding, which did not change them.
+    left_before: usize,
 }
 
 impl Setup {
@@ -78,7 +90,8 @@ impl Conversation {
         let turn = conversations::last_turn(&session)?;
         let damaged = rows.iter().filter(|message| message.is_none()).count();
         let messages = rows.into_iter().flatten().collect();
-        let mut conversation = Self { session, setup, messages, batches: Vec::new(), with_pointers: 0, turn };
+        let (batches, with_pointers, folded) = Default::default();
+        let mut conversation = Self { session, setup, messages, batches, with_pointers, folded, turn };
         let open_calls = conversation.pair()?;
         let batches: Vec<_> = conversation.messages.iter().filter_map(Batch::stated_in).collect();
         batches.into_iter().for_each(|batch| conversation.take_in(batch));
@@ -101,7 +114,16 @@ impl Conversation {
     }
 
     pub fn cleared_messages(&self) -> usize {
-        self.batches.last().map_or(0, |batch| cleared::end_of(&self.messages, batch.calls))
+        self.batches.last().map_or(0, |batch| self.end_of(batch.calls))
+    }
+
+    /// How many calls in `messages` are left of the conversation's first `calls`.
+    fn left_of(&self, calls: usize) -> usize {
+        calls.checked_sub(self.folded.calls).map_or(self.folded.left_before, |later| self.folded.left + later)
+    }
+
+    fn end_of(&self, calls: usize) -> usize {
+        cleared::end_of(&self.messages, self.left_of(calls))
     }
 
     pub fn batches(&self) -> &[Batch] {
@@ -118,9 +140,20 @@ impl Conversation {
         })
     }
 
+    /// The rest of the latest message that describes an intent, from where it does.
+    pub fn newest_intent_context(&self) -> Option<&str> {
+        self.heard().rev().find_map(|text| text.rfind("<intent_context>").map(|at| &text[at..]))
+    }
+
+    /// How many of the model's turns still have their results, if some have lost them.
+    pub fn turns_in_sight(&self) -> Option<usize> {
+        let is_turn = |message: &&Message| matches!(message, Message::Assistant(_));
+        self.batches.last().map(|_| self.in_sight().iter().filter(is_turn).count())
+    }
+
     /// Whoever clears the results, the log must be there. Reasoning may always go from the start of a history.
     fn take_in(&mut self, batch: Batch) {
-        let (start, end) = (self.cleared_messages(), cleared::end_of(&self.messages, batch.calls));
+        let (start, end) = (self.cleared_messages(), self.end_of(batch.calls));
         let Some(old) = self.messages.get_mut(start..end).filter(|old| !old.is_empty()) else { return };
         // The model hears of a missing log if it looks for it.
         let _ = cleared_output::keep(self.session.workspace(), batch.log, || cleared::log(old).0);
@@ -130,19 +163,25 @@ impl Conversation {
 
     /// For a provider that does not clear results itself. All reasoning up to the note goes, being bound to them.
     pub fn put_in_pointers(&mut self) {
-        for (index, batch) in self.batches.iter().enumerate().skip(self.with_pointers) {
+        for (index, batch) in self.batches.clone().into_iter().enumerate().skip(self.with_pointers) {
             let calls_before = index.checked_sub(1).map_or(0, |before| self.batches[before].calls);
-            let [start, end] = [calls_before, batch.calls].map(|calls| cleared::end_of(&self.messages, calls));
+            let [oldest, start, end] = [self.folded.calls, calls_before, batch.calls].map(|calls| self.end_of(calls));
             cleared::clear(&mut self.messages[start..end], index + 1);
-            let note = self.messages.iter().position(|message| Batch::stated_in(message) == Some(*batch));
+            let note = self.messages.iter().position(|message| Batch::stated_in(message) == Some(batch));
             cleared::drop_reasoning(&mut self.messages[..note.unwrap_or(end)]);
+            if batch.calls >= self.folded.calls + folding::LEAST_CALLS {
+                let (turns, left_before) = (folding::fold(self.messages.drain(oldest..end)), self.folded.left);
+                let left = left_before + cleared::exchanges(&turns).len();
+                self.folded = Folded { calls: batch.calls, left, left_before };
+                self.messages.splice(oldest..oldest, turns);
+            }
         }
         self.with_pointers = self.batches.len();
     }
 
     /// What a request says of the clearings.
     pub fn cleared(&self) -> Cleared<'static> {
-        let reach = |back| self.batches.iter().nth_back(back).map_or(0, |batch| batch.calls);
+        let reach = |back| self.batches.iter().nth_back(back).map_or(0, |batch| self.left_of(batch.calls));
         let by_provider = (self.with_pointers < self.batches.len()).then_some(cleared::WRITERS);
         Cleared { calls: reach(0), calls_before: reach(1), by_provider }
     }
@@ -175,7 +214,7 @@ impl Conversation {
         conversations::append(&self.session, &self.setup, turn, &message, origin)?;
         live::settle(&self.session);
         if let Origin::Summary = origin {
-            (self.messages, self.batches, self.with_pointers) = Default::default();
+            (self.messages, self.batches, self.with_pointers, self.folded) = Default::default();
         }
         Batch::stated_in(&message).into_iter().for_each(|batch| self.take_in(batch));
         self.messages.push(message);

@@ -111,11 +111,11 @@ fn old_output_gives_way_in_few_batches_to_pointers_that_lead_to_it() {
     let requests = model.requests();
     let breaks: Vec<_> =
         requests.windows(2).filter(|pair| !messages(&pair[1]).starts_with(messages(&pair[0]))).collect();
-    assert_eq!(breaks.len(), 1);
+    assert!((1..=5).contains(&breaks.len()), "{}", breaks.len());
     // Reasoning is bound to the history before it.
     breaks.iter().for_each(|pair| assert_lacks(&pair[1].to_string(), "thought "));
     let (results, heard) = (last_results(&model), model.last_heard());
-    assert!((50..59).all(|n| results[n + 1] == lines(&format!("f{n}"), 200)));
+    assert!((54..59).all(|n| results[n + 1] == lines(&format!("f{n}"), 200)));
     assert_has(&heard, r#"{"path":"made"}"#);
     assert_lacks(&heard, "is called made");
 
@@ -125,14 +125,45 @@ fn old_output_gives_way_in_few_batches_to_pointers_that_lead_to_it() {
     std::fs::remove_file(log).unwrap();
     let search = call("search_files", json!({"path": log, "pattern": "0020 of .* made"}));
     let later =
-        repo.model_with(&[read_part(log, first, last + 1 - first), search, read("f0"), read("f58")], &["--in-order"]);
+        repo.model_with(&[read("f58"), read_part(log, first, last + 1 - first), search, read("f0")], &["--in-order"]);
     repo.run(&later, &["what was in f3?", "--resume"]).succeeds();
 
     assert!(messages(&later.requests()[0]).starts_with(messages(requests.last().unwrap())));
     let results = last_results(&later).split_off(60);
-    assert!(results[0].starts_with(&(lines("f3", 200) + "[Lines")), "{}", results[0]);
-    assert_has(&results[1], "=== write_to_file");
-    assert_eq!((&results[2], results[3].starts_with(UNCHANGED)), (&lines("f0", 200), true));
+    assert!(results[1].starts_with(&(lines("f3", 200) + "[Lines")), "{}", results[1]);
+    assert_has(&results[2], "=== write_to_file");
+    assert_eq!((&results[3], results[0].starts_with(UNCHANGED)), (&lines("f0", 200), true));
+}
+
+#[test]
+fn the_oldest_calls_become_a_list_and_all_that_was_said_keeps_its_place() {
+    let repo = library();
+    let opening = calls(&[("read_file", json!({"path": "f1"})), ("execute_command", json!({"command": "exit 3"}))]);
+    repo.run(&repo.model(&[opening, says("It fails.")]), &["does it pass?", "--intent", "A"]);
+    let step = |n: usize| {
+        let write = call("write_to_file", json!({"path": format!("new{n}"), "content": "new"}));
+        let mut step = if n % 10 == 9 { write } else { read(&format!("f{}", n % 60)) };
+        step["text"] = format!("Step {n}.").into();
+        step
+    };
+    let model = repo.model_with(&(0..240).map(step).collect::<Vec<_>>(), &["--in-order"]);
+
+    repo.run(&model, &["look again", "--resume"]).succeeds();
+
+    let (request, results) = (model.requests().pop().unwrap(), last_results(&model));
+    let roles: Vec<_> = messages(&request)[1..6].iter().map(|message| message["role"].as_str().unwrap()).collect();
+    assert_eq!(roles, ["user", "assistant", "tool", "assistant", "user"]);
+    assert_eq!(messages(&request)[4]["content"], "It fails.");
+    assert_has(&results[0], "\nexecute_command:\nexit 3 (failed)\nread_file:\nf1");
+    assert!(results.len() < 70, "{}", results.len());
+    let heard = model.last_heard();
+    assert!((0..240).map(|n| heard.find(&format!("Step {n}.")).unwrap()).is_sorted());
+    assert!((9..240).step_by(10).all(|n| heard.contains(&format!("new{n}"))));
+
+    let later = repo.model_with(&[read("f58")], &["--in-order"]);
+    repo.run(&later, &["and now?", "--resume"]).succeeds();
+    assert!(messages(&later.requests()[0]).starts_with(messages(&request)));
+    assert_has(&last_results(&later).pop().unwrap(), UNCHANGED);
 }
 
 #[test]
@@ -148,7 +179,7 @@ fn a_read_that_a_recent_one_refers_to_stays_and_so_do_the_terms_skills_and_repor
     repo.run(&model, &["look at the whole"]).succeeds();
 
     for (index, request) in model.requests().iter().enumerate().skip(3) {
-        let latest = json!(messages(request)[messages(request).len().saturating_sub(20)..]).to_string();
+        let latest = json!(messages(request)[messages(request).len().saturating_sub(10)..]).to_string();
         let heard = model.heard(index);
         assert!(!latest.contains(UNCHANGED) || heard.contains("is called f0\n"), "request {index}");
         assert!(heard.contains("<owned_scope>") && heard.contains("Sweep twice."), "request {index}");
@@ -203,9 +234,12 @@ fn anthropic_is_asked_to_clear_and_gets_the_history_that_it_signed() {
         );
         reaches.push(cleared);
     }
-    assert!(reaches.len() > 3 && reaches.iter().all(|reach| *reach == reaches[0]), "{reaches:?}");
+    assert_eq!(reaches, [&[10; 10][..], &[20; 10], &[30; 12]].concat());
     let heard = model.last_heard();
-    assert!(heard.contains(&lines("f0", 200)) && heard.contains("The edits changed made, new19, new9."));
+    assert!(
+        heard.contains(&lines("f0", 200))
+            && ["made", "new9", "new19"].iter().all(|it| heard.contains(&format!("edits changed {it}.")))
+    );
     assert_has(&std::fs::read_to_string(log_named_in(&heard)).unwrap(), &lines("f0", 200));
 }
 
