@@ -1,19 +1,22 @@
 //! What happened outside the conversation reaches the model as a message, since the prompt itself must not change.
 
 use bailiwick_engine::features::comments::telling::Reader;
+use bailiwick_engine::features::intent_context;
 use bailiwick_engine::features::lessons::telling;
 use bailiwick_engine::fleet::{ChangedFile, changed};
-use bailiwick_engine::session::results;
-use bailiwick_engine::{CommandResult, subject};
+use bailiwick_engine::session::{handshake, results};
+use bailiwick_engine::{CommandResult, Session, subject};
 use bailiwick_model::Message;
 use bailiwick_text as text;
 
 use crate::agent_core::AgentCore;
+use crate::conversation::Conversation;
 use crate::error::Result;
 use crate::profile::Settings;
 use crate::prompt::root;
 
 const FILES_AT_ONCE: usize = 20;
+const NEW_TERMS: &str = "Your intent has changed. If it now allows something that was refused and is needed, do that.";
 const MOVED: &str = "<news>\nThe checkout has moved.";
 
 /// Appends what others have run, changed and learnt since the last request, if anything.
@@ -37,7 +40,19 @@ pub(crate) fn pass_on(core: &mut AgentCore, settings: &Settings) -> Result<()> {
     if !told.is_empty() {
         core.tell(format!("<news>\n{told}</news>"))?;
     }
+    if !results.is_empty() {
+        changed_terms(&core.session, &core.conversation)?.map_or(Ok(()), |terms| core.tell(terms))?;
+    }
     Ok(results.last().map_or(Ok(()), |(newest, _)| results::mark_told(&core.session, *newest))?)
+}
+
+/// A message with the intent as it is now, if the model was last told something else.
+pub(crate) fn changed_terms(session: &Session, conversation: &Conversation) -> Result<Option<String>> {
+    let Some((known, intent)) = conversation.newest_intent_context().zip(handshake::open_intent(session)?) else {
+        return Ok(None);
+    };
+    let terms = intent_context::terms(session, &intent)?;
+    Ok((!known.starts_with(&terms)).then(|| format!("{NEW_TERMS}\n{terms}</intent_context>")))
 }
 
 /// Appends the comments on its intent that it has not been shown. Tells whether any of them asks for an answer.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bailiwick_engine::commands::{
     COMMIT, COMPLETE_INTENT, LIST_FILES, PROPOSE_INTENT, PROPOSE_PLAN, READ_FILE, REQUEST_SCOPE, SEARCH_FILES,
-    SELECT_ACTIVE_INTENT, SPAWN_AGENT, WEB_SEARCH,
+    SELECT_ACTIVE_INTENT, SPAWN_AGENT, WEB_SEARCH, WRITE_TO_FILE,
 };
 use bailiwick_engine::session::{handshake, results, role, running, sessions};
 use bailiwick_engine::{Code, CommandResult, IntentId, Scope, Session, subject};
@@ -66,6 +66,13 @@ impl Refusals {
             was_declined: result.code == Some(Code::Rejected),
         });
         self.save(session)
+    }
+
+    /// A change to `path` did not stand, though no call of the model's failed.
+    pub fn note_lost_change(&mut self, session: &Session, path: &Path) -> Result<()> {
+        let args = json!({"path": path.to_string_lossy()});
+        let write = CommandResult::told(WRITE_TO_FILE.id.into(), args, String::new(), false);
+        self.note(session, &CommandResult { code: Some(Code::ScopeViolation), ..write })
     }
 
     /// A new request of the person's inherits only what was refused under the intent that it goes on with.

@@ -16,6 +16,8 @@ use crate::unfinished::UnfinishedWork;
 
 /// How often a failing check is handed back to a model that had stopped.
 const HANDBACKS: u32 = 3;
+const NOT_FOUND_STATUS: i64 = 127;
+const NOT_FOUND: &str = " A program that it calls is not installed where the agent runs.";
 const NO_PROPOSAL: &str = "Now call propose_intent with the scope and the checks for that plan.";
 const IF_WHOLE: &str = "If the task needs that, say what is left and stop. Only if it is whole without that, call \
                         complete_intent.";
@@ -199,7 +201,8 @@ fn run_checks_for_it(core: &mut impl Judged, summary: &str, task: &mut Evidence)
     task.handbacks += 1;
     if task.handbacks > HANDBACKS || result.code == Some(Code::Rejected) {
         let others = UnfinishedWork::of(&result).remark();
-        let check = result.datum("check").as_str().map(|check| format!("The check `{check}` does not pass.{others}"));
+        let cause = if result.datum("check_status") == NOT_FOUND_STATUS { NOT_FOUND } else { "" };
+        let check = result.datum("check").as_str().map(|it| format!("The check `{it}` does not pass.{cause}{others}"));
         return Ok(Some(StopReason::ChecksFailed.because(check.unwrap_or_else(|| result.text().to_owned()))));
     }
     core.tell(format!("<check_failed>\n{}\n</check_failed>", text::without_tags(result.text())))?;

@@ -120,6 +120,7 @@ fn converse(
         (options.model, options.base_url) = (order.model.clone(), options.base_url.or_else(|| order.base_url.clone()));
     }
     let mut agent = Agent::open(Arc::clone(session), &options, listener, || Ok(()))?;
+    private.left_out().iter().try_for_each(|path| agent.core.refusals.note_lost_change(session, path))?;
     let usual = agent.core.conversation.messages().is_empty().then(|| task_for(private.intent()));
     let ending = agent.work(order.task.as_deref().or(usual.as_deref()))?;
     *answer = crate::answer::of(&agent).map(str::to_owned);

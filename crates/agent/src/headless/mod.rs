@@ -11,7 +11,7 @@ mod record;
 
 use std::sync::Arc;
 
-use bailiwick_engine::commands::{SELECT_ACTIVE_INTENT, WRITE_TO_FILE};
+use bailiwick_engine::commands::SELECT_ACTIVE_INTENT;
 use bailiwick_engine::external::headless::{self, Ended, Start};
 use bailiwick_engine::features::comments::telling::Reader;
 use bailiwick_engine::fleet::{State, presence};
@@ -34,7 +34,7 @@ use crate::event::{Event, Listener};
 use crate::options::Options;
 use crate::refusals::Refusals;
 use crate::verdict::{self, Evidence, Judged};
-use crate::{external, profile, task};
+use crate::{external, news, profile, task};
 
 pub(crate) const PROGRAMS: [&Program; 3] = [&claude::CLAUDE, &codex::CODEX, &gemini::GEMINI];
 
@@ -196,10 +196,7 @@ impl Member {
         let changed = running::paths_changed_with_descendants(self.session.workspace(), self.session.id(), began)?;
         let still_aside = paths("set_aside").into_iter().filter(|path| !changed.contains(std::path::Path::new(path)));
         let undone: Vec<_> = paths("refused").into_iter().chain(still_aside).collect();
-        for path in &undone {
-            let refused = CommandResult::told(WRITE_TO_FILE.id.into(), json!({"path": path}), String::new(), false);
-            self.note(&CommandResult { code: Some(Code::ScopeViolation), ..refused })?;
-        }
+        undone.iter().try_for_each(|path| self.refusals.note_lost_change(&self.session, path.as_ref()))?;
         self.evidence.has_shipped |= result.datum("published") == true;
         if undone.is_empty() && result.code.is_none_or(|code| code == Code::ToolError) || report.is_empty() {
             return Ok(());
@@ -220,6 +217,7 @@ impl Member {
             self.evidence.was_reviewed |= unseen.is_request;
         }
         Some(external::news(&session)?).filter(|news| !news.is_empty()).map_or(Ok(()), |news| self.tell(news))?;
+        news::changed_terms(&session, &self.conversation)?.map_or(Ok(()), |terms| self.tell(terms))?;
         while let Some((id, mail)) = inbox.oldest()? {
             if let Mail::Note(note) = mail {
                 self.tell(note)?;

@@ -39,8 +39,9 @@ struct Mirror<'a> {
     member: &'a Member<'a>,
     job: &'a mut Job,
     connection: Connection,
-    /// The ids of the mail that this link has carried.
+    /// The ids of the mail, and of the comments, that this link has carried.
     sent: HashSet<i64>,
+    sent_comments: HashSet<i64>,
     is_stop_sent: bool,
     /// The Pod's approvals that were put to the person, each with a flag that takes the question back.
     asked: HashMap<i64, Arc<AtomicBool>>,
@@ -54,8 +55,8 @@ pub(super) fn visit(member: &Member, job: &mut Job, pod: &str) -> Result<Visit> 
     };
     let (answers, answered) = mpsc::channel();
     std::thread::scope(|scope| {
-        let (sent, is_stop_sent, asked) = Default::default();
-        let mut mirror = Mirror { member, job, connection, sent, is_stop_sent, asked, answers };
+        let (sent, sent_comments, is_stop_sent, asked) = Default::default();
+        let mut mirror = Mirror { member, job, connection, sent, sent_comments, is_stop_sent, asked, answers };
         let (mut was_linked, mut due, mut events) = (false, Instant::now(), 0);
         loop {
             match mirror.connection.next(TICK) {
@@ -116,6 +117,9 @@ impl<'a> Mirror<'a> {
         }
         let unsent = Inbox::of(self.member.session).all()?.into_iter().filter(|(id, _)| self.sent.insert(*id));
         unsent.for_each(|(id, mail)| self.connection.send(ToPod::Mail { id, mail }));
+        let comments = workers::open_comments(self.member.session.workspace(), &self.member.intent.id)?;
+        let unsent = comments.into_iter().filter(|comment| self.sent_comments.insert(comment.id()));
+        unsent.for_each(|comment| self.connection.send(ToPod::Comment(comment)));
         Ok(())
     }
 

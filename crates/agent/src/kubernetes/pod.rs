@@ -106,6 +106,7 @@ impl Desk<'_> {
                 }
                 // It may be settled already.
                 ToPod::Answer { id, answer } => drop(self.private.answer(id, answer)),
+                ToPod::Comment(comment) => self.private.add_comment(&comment)?,
                 ToPod::Stop => self.session.interrupt().store(true, Ordering::Relaxed),
                 ToPod::Mail { .. } | ToPod::Base { .. } => {}
             }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bailiwick_engine::fleet::State;
 use bailiwick_engine::fleet::presence::Context;
+use bailiwick_engine::fleet::workers::OpenComment;
 use bailiwick_engine::session::approvals::Answer;
 use bailiwick_engine::session::conversations::Copied;
 use bailiwick_engine::{Answering, CommandResult, Mail, Profile, Question};
@@ -40,6 +41,7 @@ pub(super) enum ToPod {
         id: i64,
         answer: Answer,
     },
+    Comment(OpenComment),
     Stop,
 }
 

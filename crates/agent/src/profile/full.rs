@@ -115,9 +115,8 @@ fn knows_patches(model: &str) -> bool {
 
 /// Whether the newest context in the history is this intent's, as it is now.
 fn knows(core: &AgentCore, intent: &Intent) -> bool {
-    let newest = core.conversation.heard().rev().find_map(|text| text.rfind("<intent_context>").map(|at| &text[at..]));
     let terms = intent_context::terms(&core.session, intent).ok();
-    newest.zip(terms).is_some_and(|(newest, terms)| newest.starts_with(&terms))
+    core.conversation.newest_intent_context().zip(terms).is_some_and(|(newest, terms)| newest.starts_with(&terms))
 }
 
 /// What the model can load and whom it can spawn, in the room that the prompt so far and the tools leave.

@@ -127,6 +127,8 @@ pub(crate) fn leave_unattended(spec: &mut Spec) {
     for (name, value) in UNATTENDED {
         spec.set_env(name, value);
     }
+    // It is in no pane. A program that thought so would call the person's tmux, and that takes a question.
+    spec.remove_env("TMUX").remove_env("TMUX_PANE");
 }
 
 pub(crate) fn program() -> &'static str {

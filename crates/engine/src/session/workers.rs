@@ -41,7 +41,6 @@ pub(crate) struct Terms {
     /// A result counts only if it names this.
     pub ticket: String,
     pub order: Order,
-    pub comments: Vec<i64>,
 }
 
 /// A result, apart from its changes and its conversation.
@@ -53,7 +52,9 @@ pub(crate) struct Returned {
     pub is_done: bool,
     /// As lines of `AGENT.md`.
     pub lessons: Vec<String>,
-    /// To the comments that it was sent.
+    /// Those of the checkout's comments that it has answered, and its words.
+    #[serde(default)]
+    pub answered: Vec<i64>,
     pub reply: Option<String>,
     /// Added and removed, as counted on arrival.
     pub lines: usize,

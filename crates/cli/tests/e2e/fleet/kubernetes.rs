@@ -75,6 +75,16 @@ impl<'a> Cluster<'a> {
         wait_until("a Pod holds its result", || self.folders("jobs")[0].join("0/work/tray/result").exists());
     }
 
+    fn waits_for_order(&self, words: &str) {
+        let orders = self.folders("jobs")[0].join("0/work/tray/orders");
+        wait_until("the Pod has the words", || fs::read_to_string(&orders).unwrap().contains(words));
+        // It writes its status after each look at them, and one look may be under way.
+        for status in [orders.with_file_name("status")].iter().cycle().take(2) {
+            fs::remove_file(status).unwrap();
+            wait_until("it has looked again", || status.exists());
+        }
+    }
+
     fn calls(&self) -> String {
         fs::read_to_string(self.dir.join("calls")).unwrap()
     }
@@ -169,13 +179,7 @@ fn a_pod_that_dies_is_retried_with_what_it_was_told_and_its_work_lands_once() {
     let fleet = cluster.start(&model, &[]);
     repo.boards("A", "step", "thinking");
     assert!(repo.person_calls("agent_steer", json!({"session": "A", "text": "use tabs"})).success);
-    let orders = cluster.folders("jobs")[0].join("0/work/tray/orders");
-    wait_until("the Pod has the words", || fs::read_to_string(&orders).unwrap().contains("use tabs"));
-    // It writes its status after each look at them, and one look may be under way.
-    for status in [orders.with_file_name("status")].iter().cycle().take(2) {
-        fs::remove_file(status).unwrap();
-        wait_until("it has looked again", || status.exists());
-    }
+    cluster.waits_for_order("use tabs");
     repo.opens("told");
     repo.boards("A", "files", "a/x");
     wait_until("they are read", || messages_with(&repo, "use tabs") == 1);
@@ -240,6 +244,43 @@ fn a_conflict_goes_back_to_the_agent_in_a_new_job() {
     cluster.fleet(&model, &[]).succeeds().says("conflicts with what has changed in a/x");
 
     assert_eq!((repo.read("a/x"), cluster.counts()), ("one\ntwo\n3, or THREE\nfour\nfive\n".into(), [0, 2]));
+}
+
+#[test]
+fn a_change_that_a_conflict_took_away_keeps_the_intent_open_until_it_is_made_again() {
+    let repo = one_part();
+    let first = after("sed -i.old s/three/3/ a/x && rm a/x.old", edits("three", "THREE"));
+    let model = repo.crew(&[("A", &[first, write("a/y", "y\n"), says("ok"), says("All done."), says("Really.")])]);
+    let cluster = Cluster::beside(&repo);
+
+    cluster.fleet(&model, &[]).exits(1).says("not made good: write_to_file a/x");
+
+    assert_eq!((repo.status_of("A"), repo.read("a/y")), (json!("active"), "y\n".into()));
+}
+
+#[test]
+fn a_comment_reaches_a_pod_at_work_and_is_answered_there() {
+    let repo = one_part();
+    let model = repo.crew(&[("A", &[gated("told", write("a/y", "y\n")), says("It has tabs.")])]);
+    let cluster = Cluster::beside(&repo);
+    let fleet = cluster.start(&model, &[]);
+    wait_until("it has asked the model", || !model.requests().is_empty());
+    repo.bailiwick(&["comment", "A", "Use tabs."]).succeeds();
+    cluster.waits_for_order("Use tabs.");
+    repo.opens("told");
+
+    finish(fleet).succeeds();
+
+    assert_has(&model.heard(1), "Use tabs.");
+    assert_eq!((cluster.counts(), model.requests().len()), ([0, 1], 2));
+    repo.bailiwick(&["comments"]).says("answered").says("It has tabs.");
+}
+
+#[test]
+fn a_check_whose_program_the_pod_lacks_says_so() {
+    let repo = Repo::new().part("A", &["checks: [no-such-program]"]).committed();
+    let (model, cluster) = (repo.crew(&[("A", &[write("a/y", "y\n")])]), Cluster::beside(&repo));
+    cluster.fleet(&model, &[]).exits(1).says("is not installed where the agent runs");
 }
 
 #[test]

@@ -126,6 +126,20 @@ fn what_the_guard_refused_is_told_and_keeps_the_intent_open_until_the_agent_call
 }
 
 #[test]
+fn a_program_that_goes_on_hears_of_a_wider_scope_and_is_in_no_pane_of_the_persons() {
+    let repo =
+        Repo::new().part("A", &["checks: []"]).plays("A", &[&[say("I cannot.")], &[sh("echo pane $TMUX > docs/d.md")]]);
+    let repo = repo.file("docs/d.md", "old\n");
+    Ran::of(&mut repo.programs_fleet(&["--with", "codex"])).exits(1);
+    repo.bailiwick(&["intent", "edit", "A", "--add-scope", "docs"]).succeeds();
+
+    Ran::of(repo.programs_fleet(&["--with", "codex"]).env("TMUX", "socket,1,0")).succeeds();
+
+    assert_has(&repo.starts("A", "prompt")[1], "<path>docs</path>");
+    assert_eq!(repo.read("docs/d.md"), "pane\n");
+}
+
+#[test]
 fn a_program_asks_for_scope_and_the_person_answers_from_the_board() {
     let ask = relayed("request_scope", json!({"paths": ["docs"], "reason": "to document it"}));
     let write = relayed("write_to_file", json!({"path": "docs/new.md", "content": "new\n"}));

@@ -34,7 +34,7 @@ impl Action for Complete {
             let refusal = Refusal::new(result.code.unwrap_or(Code::ToolError), what, next).showing(result.text());
             // The check's own failure is the lesson.
             return Err(refusal
-                .with_data(json!({"check": check, "unfinished": result.datum("unfinished")}))
+                .with_data(json!({"check": check, "check_status": result.datum("exit_code"), "unfinished": result.datum("unfinished")}))
                 .without_lesson());
         }
         let passed = match checks.len() {

@@ -73,6 +73,11 @@ pub(crate) fn has_come_in(workspace: &Workspace, intent: &IntentId, outside_id: 
     workspace.exists("SELECT 1 FROM comments WHERE intent = ? AND outside_id = ?", (intent, outside_id))
 }
 
+/// The `outside_id` of each that has been answered, where that is a number.
+pub(crate) fn answered_from_outside(workspace: &Workspace) -> Result<Vec<i64>, Refusal> {
+    workspace.column("SELECT CAST(outside_id AS INTEGER) FROM comments WHERE answer NOTNULL AND outside_id NOTNULL", [])
+}
+
 /// Of one intent or of all, oldest first.
 pub(crate) fn list(workspace: &Workspace, intent: Option<&IntentId>) -> Result<Vec<Comment>, Refusal> {
     select(workspace, "origin <> 'drop' AND coalesce(intent = ?, 1)", [intent])

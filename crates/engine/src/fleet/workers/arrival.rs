@@ -171,7 +171,9 @@ pub(super) fn settle(session: &Session, worker: &Worker) -> Result<(), Refusal> 
     // An `AGENT.md` that takes no lessons is no reason to fail work that has landed.
     let _ = lessons::adopt(workspace, &Vec::from_iter(result.lessons.iter().filter_map(|line| Lesson::parse(line))));
     if result.is_done {
-        worker.terms.comments.iter().try_for_each(|comment| comments::note_shown(workspace, *comment, session.id()))?;
+        for comment in comments::open(workspace, id)?.iter().filter(|it| result.answered.contains(&it.id)) {
+            comments::note_shown(workspace, comment.id, session.id())?;
+        }
         comments::answer(workspace, id, session.id(), result.reply.as_deref().unwrap_or_default())?;
     }
     // An attempt's checks run once more here, and that completes the intent.

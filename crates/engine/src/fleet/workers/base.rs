@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use bailiwick_git::Head;
-use bailiwick_ids::SessionId;
+use bailiwick_ids::{IntentId, SessionId};
 use bailiwick_intent::Intent;
 use bailiwick_known::credentials;
 use bailiwick_ledger::{Contents, EXPORTS, FileWork, Packer, Purpose, ViewOptions};
@@ -51,11 +51,31 @@ pub(super) struct Background {
     pub checks: Vec<String>,
     pub role: Option<Role>,
     pub conversation: Option<conversations::Carried>,
-    pub comments: Vec<Comment>,
+    pub comments: Vec<OpenComment>,
     /// The topics of the person's lasting answers.
     pub approved: Vec<String>,
-    /// Why parts of the session's last result do not come along.
-    pub refused: Vec<String>,
+    /// The files of the session's last result that do not come along, and why.
+    pub refused: Vec<Refused>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Refused {
+    pub path: PathBuf,
+    pub why: String,
+}
+
+/// On its way to a worker.
+#[derive(Serialize, Deserialize)]
+pub struct OpenComment(pub(super) Comment);
+
+impl OpenComment {
+    pub fn id(&self) -> i64 {
+        self.0.id
+    }
+}
+
+pub fn open_comments(workspace: &Workspace, intent: &IntentId) -> Result<Vec<OpenComment>, Refusal> {
+    Ok(comments::open(workspace, intent)?.into_iter().map(OpenComment).collect())
 }
 
 pub struct Packed {
@@ -107,8 +127,7 @@ pub fn pack(session: &Session, order: &Order, out: impl Write) -> Result<Packed,
     view.leave(Some(Default::default()))?;
     ledger.send_work(&earlier, &mut packer)?;
     // Before the stream ends, so that no result can come sooner.
-    let comments = background.comments.iter().map(|comment| comment.id).collect();
-    let terms = Terms { ticket: brief.ticket, order: Order { task: None, ..brief.order }, comments };
+    let terms = Terms { ticket: brief.ticket, order: Order { task: None, ..brief.order } };
     workers::send(workspace, session.id(), &intent.id, &terms)?;
     packer.finish()?;
     Ok(packed)
@@ -120,11 +139,13 @@ pub(super) fn lock_name(session: &SessionId) -> String {
 }
 
 /// The changes of the session's last result if that has not landed, and the reasons against those that never could.
-fn work_to_mend(session: &Session, intent: &Intent) -> Result<(Vec<FileWork>, Vec<String>), Refusal> {
+fn work_to_mend(session: &Session, intent: &Intent) -> Result<(Vec<FileWork>, Vec<Refused>), Refusal> {
     let worker = arrival::unlanded(session.workspace(), session.id())?.filter(|worker| worker.intent == intent.id);
     let Some(mut files) = worker.map(|worker| worker.files) else { return Ok(Default::default()) };
     let (admission, mut refused) = (Admission::new(session, &intent.id, &files)?, Vec::new());
-    files.retain(|file| admission.check(file).map_err(|why| refused.push(why)).is_ok());
+    files.retain(|file| {
+        admission.check(file).map_err(|why| refused.push(Refused { path: file.path.clone(), why })).is_ok()
+    });
     Ok((files, refused))
 }
 
@@ -132,7 +153,7 @@ fn describe(
     session: &Session,
     intent: &Intent,
     order: &Order,
-    refused: Vec<String>,
+    refused: Vec<Refused>,
 ) -> Result<(Brief, Background), Refusal> {
     let (workspace, root) = (session.workspace(), session.workspace().root());
     let (notes, lessons) = lessons::read_memory(workspace)?;
@@ -154,7 +175,7 @@ fn describe(
         checks: handshake::state(session)?.checks,
         role: role::of(session)?.cloned(),
         conversation: conversations::Carried::of(workspace, session.id())?,
-        comments: comments::open(workspace, &intent.id)?,
+        comments: open_comments(workspace, &intent.id)?,
         approved: lasting.map(|yes| yes.topic).collect(),
         refused,
     };

@@ -11,7 +11,7 @@ mod private;
 mod questions;
 
 pub use self::arrival::{Arrival, check_landed, has_answered, has_unlanded_work, take_in};
-pub use self::base::{Packed, pack};
+pub use self::base::{OpenComment, Packed, open_comments, pack};
 pub use self::nearby::{Nearby, remove_abandoned};
 pub use self::private::PrivateCheckout;
 pub use self::questions::{relay, relaying};

@@ -12,7 +12,7 @@ use bailiwick_ledger::{Binary, Borrower, FileWork, Packer, Unpacker};
 use bailiwick_text as text;
 
 use super::arrival::{self, Account};
-use super::base::{self, Background, Brief};
+use super::base::{self, Background, Brief, OpenComment, Refused};
 use crate::base::dirs::Dirs;
 use crate::base::files::io_refusal;
 use crate::base::outcome::Refusal;
@@ -35,6 +35,7 @@ const COMMITTER: [&str; 4] = ["-c", "user.name=bailiwick", "-c", "user.email=bai
 pub struct PrivateCheckout {
     workspace: Arc<Workspace>,
     brief: Brief,
+    left_out: Vec<PathBuf>,
 }
 
 impl PrivateCheckout {
@@ -53,7 +54,7 @@ impl PrivateCheckout {
         let config = config::with_carried(ConfigFile::read(&dirs.config_file())?, brief.settings.clone())?;
         let apart = Apart { state: state.clone(), config, borrower: None };
         let workspace = Workspace::open_with(&tree_in(&folder, &brief), Dirs { state, ..dirs }, tools, Some(apart))?;
-        Ok(Self { workspace, brief })
+        Ok(Self { workspace, brief, left_out: Vec::new() })
     }
 
     /// In the state folder of `checkout`, whose settings it has, and from which it borrows `loans`.
@@ -71,7 +72,7 @@ impl PrivateCheckout {
             let workspace =
                 Workspace::open_with(tree, checkout.dirs.clone(), checkout.agent_tools.clone(), Some(apart))?;
             crate::workspace::trust::copy(checkout, &workspace)?;
-            Ok(Self { workspace, brief: read_brief(folder)? })
+            Ok(Self { workspace, brief: read_brief(folder)?, left_out: Vec::new() })
         })
     }
 
@@ -103,11 +104,10 @@ impl PrivateCheckout {
         let private = open(&folder, &tree)?;
         let earlier = private.workspace.ledger().receive_work(&mut unpacker, &brief.intent.id, &brief.session)?;
         unpacker.finish()?;
-        private.settle_in(background, &earlier)?;
-        Ok(private)
+        Ok(Self { left_out: private.settle_in(background, &earlier)?, ..private })
     }
 
-    fn settle_in(&self, background: Background, earlier: &[FileWork]) -> Result<(), Refusal> {
+    fn settle_in(&self, background: Background, earlier: &[FileWork]) -> Result<Vec<PathBuf>, Refusal> {
         let (workspace, session) = (&*self.workspace, self.session(Frontend::default())?);
         // What it depends on is in the tree.
         let intent = Intent { status: Status::Active, depends_on: Vec::new(), ..self.brief.intent.clone() };
@@ -116,7 +116,7 @@ impl PrivateCheckout {
         handshake::assign(&session, Assignment::Intent(&intent.id))?;
         handshake::set_checks(&session, &background.checks)?;
         workspace.store.write(|db| background.conversation.iter().try_for_each(|it| it.store(db, &session)))?;
-        background.comments.iter().try_for_each(|comment| comments::add(workspace, comment, None).map(drop))?;
+        background.comments.iter().try_for_each(|comment| self.add_comment(comment))?;
         background.approved.iter().try_for_each(|topic| approvals::carry_over(&session, topic))?;
         lessons::adopt(workspace, &self.brief.lessons)?;
         if let Some(notes) =
@@ -127,16 +127,21 @@ impl PrivateCheckout {
         self.take_up_again(&session, earlier, &background.refused)
     }
 
-    /// Brings back what fits of the work that could not land, and tells the agent of the rest.
-    fn take_up_again(&self, session: &Session, earlier: &[FileWork], refused: &[String]) -> Result<(), Refusal> {
+    /// Brings back what fits of the work that could not land, and tells the agent of the rest. Gives the files of that.
+    fn take_up_again(
+        &self,
+        session: &Session,
+        earlier: &[FileWork],
+        refused: &[Refused],
+    ) -> Result<Vec<PathBuf>, Refusal> {
         if earlier.is_empty() && refused.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let (ledger, mut note) = (self.workspace.ledger(), String::new());
         let left_out = ledger.take_in_what_fits(earlier)?;
         note += "Your work has not landed yet, so the intent is open. You now have the checkout as it is today, with your \
                  changes in it, apart from those below. Finish the work, and complete the intent again.\n";
-        note.extend(refused.iter().map(|why| format!("Left out: {why}\n")));
+        note.extend(refused.iter().map(|file| format!("Left out: {}\n", file.why)));
         if !left_out.is_empty() {
             let clashing = earlier.iter().filter(|file| left_out.contains(&file.path));
             let patch =
@@ -149,7 +154,8 @@ impl PrivateCheckout {
                 text::fenced(&text::clip_middle(&patch, PATCH_BYTES))
             );
         }
-        Inbox::of(session).put(&Mail::Note(note)).map(drop)
+        Inbox::of(session).put(&Mail::Note(note))?;
+        Ok(left_out.into_iter().chain(refused.iter().map(|file| file.path.clone())).collect())
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {
@@ -173,6 +179,16 @@ impl PrivateCheckout {
         Session::open(&self.workspace, Some(&self.brief.session), frontend)
     }
 
+    /// Unless it has that one already.
+    pub fn add_comment(&self, comment: &OpenComment) -> Result<(), Refusal> {
+        comments::add(&self.workspace, &comment.0, Some(&comment.id().to_string())).map(drop)
+    }
+
+    /// The files whose earlier changes could not be brought back, and which its agent has yet to change again.
+    pub fn left_out(&self) -> &[PathBuf] {
+        &self.left_out
+    }
+
     /// Answers one of its questions with what [`super::relay`] gave.
     pub fn answer(&self, approval: i64, answer: Answer) -> Result<(), Refusal> {
         approvals::answer(&self.workspace, approval, answer, "the checkout").map(drop)
@@ -189,6 +205,7 @@ impl PrivateCheckout {
             lines: 0,
             is_done: intents::find(workspace, &intent.id)?.status == Status::Done,
             lessons: learnt.map(|lesson| lesson.line()).collect(),
+            answered: comments::answered_from_outside(workspace)?,
             reply: comments::list(workspace, Some(&intent.id))?.into_iter().find_map(|comment| comment.answer),
         };
         let conversation = conversations::Carried::of(workspace, session)?;
