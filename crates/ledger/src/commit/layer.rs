@@ -257,6 +257,9 @@ impl Ledger {
             let _ = disk::remove(dir, path);
             return Ok(());
         };
-        self.stage_under(dir, path, state)?.install().map_err(Error::at(path))
+        let staged = self.stage_under(dir, path, state)?;
+        // Renaming over a file would make some file systems write the new one to the disk.
+        let _ = std::fs::remove_file(dir.join(path));
+        staged.install().map_err(Error::at(path))
     }
 }

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bailiwick_git::{self as git, Status, path_list};
@@ -14,14 +15,41 @@ use super::left_out::lines_of;
 use super::pool::{Held, Stamp, remove};
 use super::{Contents, View, ViewOptions, lending};
 use crate::trace::TRACE;
+use crate::tracked::Tracked;
 use crate::{Error, Result, disk, parallel};
 
 /// A file that changed this shortly before it was looked at may change again with the same stamp.
 const CLOCK_TICK_MS: i64 = 20;
 /// The time of an ignored file's copy. It is older than every source, so that a build makes the file again.
 const LONG_AGO: Duration = Duration::from_secs(1_000_000_000);
+/// Git reads a file again and again while it is no older than the index. Nothing has been built in a new view, so the
+/// unchanged sources that it copies can be dated back by this much.
+const BACKDATED: Duration = Duration::from_secs(2);
+
+/// What a view must catch up with because git's index has changed.
+#[derive(Default)]
+pub(super) struct Arrears {
+    due: BTreeSet<PathBuf>,
+    tracked: Option<Arc<Tracked>>,
+}
 
 impl View<'_> {
+    /// The part of filling that need not wait for git's look at the checkout.
+    pub(super) fn find_arrears(&mut self, index: Option<Stamp>) -> Result<()> {
+        if std::mem::take(&mut self.slot.is_unchecked) {
+            self.note_written(self.find_written())?;
+        }
+        if self.slot.state.index != index {
+            let now = self.ledger.tracked()?;
+            self.arrears.due.extend(now.differences(&self.slot.tracked()));
+            let (present, absent) = now.unwatched().into_iter().partition(|path| self.checkout().join(path).exists());
+            let absent: BTreeSet<_> = absent;
+            (self.slot.state.unwatched, self.slot.state.is_sparse) = (present, !absent.is_empty());
+            self.arrears.tracked = Some(now);
+        }
+        Ok(())
+    }
+
     /// `status` and `index` are the checkout's from the time `began`. `replaced` is what the view has instead.
     pub(super) fn fill(
         &mut self,
@@ -31,18 +59,7 @@ impl View<'_> {
         options: ViewOptions,
         began: i64,
     ) -> Result<()> {
-        if std::mem::take(&mut self.slot.is_unchecked) {
-            self.note_written(self.find_written())?;
-        }
-        let (mut due, mut tracked) = (BTreeSet::new(), None);
-        if self.slot.state.index != index {
-            let now = self.ledger.tracked()?;
-            due.extend(now.differences(&self.slot.tracked()));
-            let (present, absent) = now.unwatched().into_iter().partition(|path| self.checkout().join(path).exists());
-            let absent: BTreeSet<_> = absent;
-            (self.slot.state.unwatched, self.slot.state.is_sparse) = (present, !absent.is_empty());
-            tracked = Some(now);
-        }
+        let Arrears { mut due, mut tracked } = std::mem::take(&mut self.arrears);
         match options.contents {
             // It is large, grows at every step, and is no use to a command.
             Contents::Without(_) => {
@@ -60,7 +77,7 @@ impl View<'_> {
         let is_due = |path: &&PathBuf| held.get(*path) != wanted.get(*path) || wanted[*path] == Held::Folder;
         due.extend(held.keys().chain(wanted.keys()).filter(is_due).cloned());
         if tracked.is_none() && due.iter().any(|path| !wanted.contains_key(path)) {
-            tracked = Some(self.slot.tracked().into());
+            tracked = Some(self.slot.tracked());
         }
         let source = |path: PathBuf| {
             let is_tracked = || tracked.as_ref().is_some_and(|tracked| tracked.contains(&path));
@@ -93,7 +110,7 @@ impl View<'_> {
             return Ok(());
         }
         if let Some(tracked) = tracked.filter(|_| self.slot.state.index != index) {
-            self.slot.save_tracked(&tracked)?;
+            self.slot.save_tracked(tracked)?;
         }
         (self.slot.state.index, self.slot.state.filled_at) = (index, self.slot.file_time()?);
         self.slot.save()
@@ -158,8 +175,10 @@ impl View<'_> {
                 remove(&folder).and_then(|()| fs::create_dir(&folder)).map_err(Error::at(&folder))?;
             }
         }
+        let first_time = (self.slot.state.filled_at == 0).then(|| SystemTime::now() - BACKDATED);
         let put = |(path, held): (PathBuf, Held)| {
             let has_changed = self.put(&path, &held, objects.path())?;
+            first_time.filter(|_| held == Held::Unknown).inspect(|time| set_time(&self.tree().join(&path), *time));
             let is_young = |stamp: Stamp| stamp.changed_ms() >= began - CLOCK_TICK_MS;
             let is_copy = matches!(held, Held::Copy(_) | Held::Ignored(_) | Held::Unknown);
             let has_moved_on = || Stamp::of(&self.checkout().join(&path)).map_or(!self.slot.state.is_sparse, is_young);
@@ -266,8 +285,12 @@ fn copy(source: &Path, target: &Path) -> io::Result<bool> {
 
 pub(super) fn copy_as_old(source: &Path, target: &Path) -> io::Result<()> {
     copy(source, target)?;
-    let _ = disk::open_directly(target).and_then(|file| file.set_modified(SystemTime::UNIX_EPOCH + LONG_AGO));
+    set_time(target, SystemTime::UNIX_EPOCH + LONG_AGO);
     Ok(())
+}
+
+fn set_time(file: &Path, time: SystemTime) {
+    let _ = disk::open_directly(file).and_then(|file| file.set_modified(time));
 }
 
 pub(super) fn link(to: &Path, place: &Path) -> io::Result<()> {

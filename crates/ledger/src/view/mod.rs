@@ -26,6 +26,7 @@ use bailiwick_ids::IntentId;
 use bailiwick_store::now_ms;
 
 pub use self::borrower::Borrower;
+use self::filling::Arrears;
 use self::pool::{Held, Slot, Stamp};
 pub use self::pool::{Purpose, remove as remove_tree};
 pub(crate) use self::tripwire::Tripwire;
@@ -70,6 +71,7 @@ pub struct View<'a> {
     changed: Vec<PathBuf>,
     /// The checkout's ignored files and folders.
     ignored: BTreeSet<PathBuf>,
+    arrears: Arrears,
 }
 
 /// Git's look at the checkout, which may still be under way.
@@ -114,7 +116,15 @@ impl Ledger {
         };
         let (differences, look) = parallel::both(differences, look);
         let (Look { began, index, status, is_mounted }, (mut without, from_index)) = (look?, differences?);
-        let (status, mut replaced) = (self.sorted_out(Status::from_git(status)?), without.versions());
+        let take = || {
+            let (slot, git) = (Slot::take(self, options.purpose, is_mounted)?, git.clone());
+            let (without, withheld, changed, ignored, arrears) = Default::default();
+            let mut view = View { ledger: self, git, slot, without, withheld, changed, ignored, arrears };
+            view.find_arrears(index).map(|()| view)
+        };
+        let mut replaced = without.versions();
+        let taken = (options.is_forced || !replaced.is_empty()).then(take).transpose()?;
+        let status = self.sorted_out(Status::from_git(status)?);
         if let Some(from_index) = from_index {
             replaced = from_tree(&status, from_index);
             let unshipped = self.ignored_sources(&status.ignored)?.into_iter();
@@ -130,9 +140,8 @@ impl Ledger {
         } else if replaced.is_empty() && !options.is_forced {
             return Ok(None);
         }
-        let slot = Slot::take(self, options.purpose, is_mounted)?;
-        let ignored = status.ignored.iter().cloned().collect();
-        let mut view = View { ledger: self, git, slot, without, withheld: Vec::new(), changed: Vec::new(), ignored };
+        let mut view = taken.map_or_else(take, Ok)?;
+        (view.without, view.ignored) = (without, status.ignored.iter().cloned().collect());
         view.fill(&status, index, replaced, options, began)?;
         lending::lend_neighbours(&view.as_borrower());
         for _ in 1..ROUNDS {

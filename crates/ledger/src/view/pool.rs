@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use bailiwick_ids::IntentId;
@@ -102,6 +103,7 @@ pub(super) struct Slot {
     pub is_unchecked: bool,
     /// It last served another purpose, which is replaced by this one once nothing built for that is left.
     pub new_purpose: Option<Purpose>,
+    tracked: OnceLock<Arc<Tracked>>,
     is_spare: bool,
     pub lock: Lock,
 }
@@ -148,6 +150,7 @@ impl Slot {
             is_unchecked: folder.join(IN_USE).exists(),
             new_purpose: (read(&folder.join(PURPOSE)).as_ref() != Some(purpose)).then(|| purpose.clone()),
             state: state.unwrap_or_else(|| SlotState { boot, checkout, is_mounted, ..SlotState::default() }),
+            tracked: OnceLock::new(),
             is_spare: number >= KEPT_VIEWS,
             folder,
             lock,
@@ -167,12 +170,15 @@ impl Slot {
         self.folder.join("output")
     }
 
-    pub fn tracked(&self) -> Tracked {
-        Tracked::new(fs::read(self.folder.join("tracked")).unwrap_or_default())
+    pub fn tracked(&self) -> Arc<Tracked> {
+        let read = || Arc::new(Tracked::new(fs::read(self.folder.join("tracked")).unwrap_or_default()));
+        Arc::clone(self.tracked.get_or_init(read))
     }
 
-    pub fn save_tracked(&self, tracked: &Tracked) -> Result<()> {
-        self.replace("tracked", tracked.bytes())
+    pub fn save_tracked(&mut self, tracked: Arc<Tracked>) -> Result<()> {
+        self.replace("tracked", tracked.bytes())?;
+        self.tracked = tracked.into();
+        Ok(())
     }
 
     /// A hard link to the real index would change its stamp, so there is one copy for each version.
