@@ -242,6 +242,7 @@ fn line(event: Event) -> Option<String> {
         Event::Check { check, success: true, .. } => (Style::Dim, format!("Passes on the settled tree: {check}")),
         Event::Check { check, .. } => (Style::Red, format!("Fails on the settled tree: {check}")),
         Event::Agent { event: AgentEvent::Retry { reason, wait_ms }, member } => {
+            let reason = reason.trim_end_matches('.');
             (Style::Yellow, format!("{member}: {reason}; trying again in {:.1} s", wait_ms as f64 / 1000.0))
         }
         Event::Commit { .. } | Event::PullRequest { .. } | Event::Agent { .. } => return None,

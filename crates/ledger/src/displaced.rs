@@ -51,9 +51,9 @@ pub(crate) fn discard(aside: &Path, version: Version, name: &Path) -> io::Result
 }
 
 fn is_local(file: &File) -> bool {
-    const NFS: u32 = 0x6969;
-    const FUSE: u32 = 0x6573_5546;
-    rustix::fs::fstatfs(file).is_ok_and(|system| ![NFS, FUSE].contains(&(system.f_type as u32)))
+    const NFS: i128 = 0x6969;
+    const FUSE: i128 = 0x6573_5546;
+    rustix::fs::fstatfs(file).is_ok_and(|system| ![NFS, FUSE].contains(&system.f_type.into()))
 }
 
 fn watched() -> MutexGuard<'static, Option<VecDeque<Displaced>>> {

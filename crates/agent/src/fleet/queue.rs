@@ -87,8 +87,10 @@ impl Fleet {
         for index in queued {
             let member = &self.members[index];
             let turn = match &mut round {
-                _ if member.interrupt.load(Ordering::Relaxed) && member.intent.status != Status::Done => {
-                    Ok(Turn::Held(State::Stopped, "Stopped before its turn.".into()))
+                round if member.interrupt.load(Ordering::Relaxed) && member.intent.status != Status::Done => {
+                    let is_taken = round.iter().flat_map(|it| &it.claimed).any(|(it, _)| it.id == member.intent.id);
+                    let reason = if is_taken { "Left to the session that has it." } else { "Stopped before its turn." };
+                    Ok(Turn::Held(State::Stopped, reason.into()))
                 }
                 _ if running >= self.settings.jobs => continue,
                 Ok(round) => self.turn_of(index, round).map_err(|error| error.to_string()),

@@ -139,7 +139,9 @@ fn of_pod(pod: &Value) -> Standing {
         } else if IMAGE_FAULTS.contains(&reason) {
             Some(format!("The image {image} cannot be pulled. Check --image, and that the cluster can read it: {why}."))
         } else if reason.ends_with("Error") && why.starts_with("secret ") {
-            let next = "Create it with `kubectl create secret generic`, or correct `secret` under [kubernetes]";
+            let namespace = text::one_line(string(&pod["metadata"]["namespace"]), 100);
+            let create = format!("kubectl create secret generic --namespace={namespace}");
+            let next = format!("Create it with `{create}`, or correct `secret` under [kubernetes]");
             Some(format!("The Secret is missing from the namespace: {why}. {next}."))
         } else {
             reason.ends_with("Error").then(|| format!("Its Pod cannot start: {why}. Check the Pod template."))

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::net::TcpListener;
 
+#[cfg(target_os = "linux")]
 use serde_json::json;
 
 use crate::support::*;

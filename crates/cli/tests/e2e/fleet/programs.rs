@@ -161,7 +161,6 @@ fn a_program_tests_in_its_own_view_through_the_fleet() {
     assert_has(&repo.read("../seen"), "whole");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_program_reads_a_secret_file_only_through_the_fleet_and_redacted() {
     let show = relayed("execute_command", json!({"command": "cat .env"}));

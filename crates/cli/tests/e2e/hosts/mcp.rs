@@ -140,4 +140,5 @@ fn an_intent_selected_through_the_server_holds_for_the_hooks() {
     edits_docs(&cursor).succeeds();
 }
 
+#[cfg(target_os = "linux")]
 also_fenced!(an_intent_selected_through_the_server_holds_for_the_hooks,);

@@ -17,6 +17,7 @@ fn repo() -> Repo {
     repo.intent("A", &["src/**"]).intent("B", &["src/a.txt", "docs/**"]).committed()
 }
 
+#[cfg(target_os = "linux")]
 fn fed(command: &mut Command, input: &[u8]) -> Ran {
     let mut child = start(command.stdin(Stdio::piped()));
     // A refusal may come before all is read.
