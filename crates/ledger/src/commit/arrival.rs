@@ -1,6 +1,6 @@
 //! Bringing what a commit changes into working files that may hold uncommitted work.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bailiwick_git::{self as git, Difference, Entries};
 
@@ -11,7 +11,7 @@ use crate::line_ends::LineEnd;
 use crate::survey::Survey;
 use crate::text::{Content, split_lines};
 use crate::write_ahead::{Plan, Step};
-use crate::{Author, Ledger, Result, State};
+use crate::{Author, Error, Ledger, Result, State};
 
 impl Committer<'_> {
     /// Each of `paths` as a checkout of `entries` would have it. `name` is that of a scratch tree that is not yet in use.
@@ -57,6 +57,21 @@ impl Committer<'_> {
         };
         let failed = paths.iter().zip(old).zip(new).filter(|((path, old), new)| bring(path, *old, *new).is_none());
         failed.map(|((path, _), _)| path.clone()).collect()
+    }
+
+    /// `ours` with what hooks changed in the file when `commit` went to another branch. Lines that have changed since stay.
+    pub(super) fn with_hooks_changes(&self, path: &Path, ours: Option<State>, commit: &str) -> Result<Option<State>> {
+        let Some(work) = self.ledger.reformatted_in(commit, path)? else { return Ok(ours) };
+        let (paths, folder) = ([path.to_owned()], tempfile::tempdir_in(self.scratch).map_err(Error::at(self.scratch))?);
+        let layer = |name: &str, commit: &str| {
+            let entries = git::Tree::read(&self.real, Some(commit), &paths)?.entries(&paths);
+            self.layer(folder.path().join(name), entries)
+        };
+        let Ok(planned) = layer("planned", &format!("{commit}^"))?.add_work(&[&work]) else { return Ok(ours) };
+        let (Some(planned), hooked) = (planned.first(), layer("hooked", commit)?.states(&paths)?[0]) else {
+            return Ok(ours);
+        };
+        Ok(self.ledger.merge_states(planned.new, ours, hooked, |conflict| Some(conflict.ours))?.unwrap_or(ours))
     }
 }
 

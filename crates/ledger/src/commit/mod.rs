@@ -71,6 +71,8 @@ pub struct CommitOptions<'a> {
     pub merges: Option<&'a str>,
     /// Ignored paths that the hooks' view borrows besides the usual ones.
     pub lend: &'a [PathBuf],
+    /// Gets the commit's tree if hooks have changed it. False drops the commit.
+    pub accepts_hooked: &'a dyn Fn(&str) -> bool,
     /// Asked until the last moment at which the commit can be dropped.
     pub stop: &'a dyn Fn() -> bool,
 }
@@ -88,6 +90,7 @@ impl Default for CommitOptions<'_> {
             amend: false,
             merges: None,
             lend,
+            accepts_hooked: &|_| true,
             stop,
         }
     }
@@ -278,6 +281,9 @@ impl<'a> Committer<'a> {
     ) -> Result<(String, &'static str)> {
         let changes = staged.iter().map(|(path, [_, new])| (path.clone(), new.clone())).collect();
         let tree = if staged.is_empty() { planned.to_owned() } else { self.tree_with(Some(planned), changes)? };
+        if !staged.is_empty() && !(self.options.accepts_hooked)(&tree) {
+            return Err(Error::NotCommitted("what git's hooks made of it was not accepted.".into()));
+        }
         let (parents, replaced, kind) = match self.head.commit.as_deref() {
             Some(last) if self.options.amend => {
                 (self.real.text(&["rev-parse", &format!("{last}^@")])?, Some(last), "commit (amend)")

@@ -57,6 +57,9 @@ pub struct Synced {
     pub conflicts: Vec<SyncConflict>,
 }
 
+type Texts = BTreeMap<PathBuf, Option<Vec<u8>>>;
+type Commits = BTreeMap<PathBuf, Vec<String>>;
+
 /// A move that is under way.
 #[derive(Serialize, Deserialize)]
 struct Note {
@@ -124,7 +127,7 @@ impl Committer<'_> {
         let changed = Git::reader(&self.real.dir).status()?.changed;
         let sparse = self.outside_the_checkout(&difference, &changed)?;
         let (mut steps, mut ways, mut conflicts) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let (merged, mut displaced) = (self.merged_work(head, &target)?, Vec::new());
+        let ((merged, taken), mut displaced) = (self.merged_work(head, &target)?, Vec::new());
         // The upstream may have taken work in and reverted it, which leaves no difference.
         let (mut due, in_head) =
             (difference.clone(), git::Tree::read(&self.real, Some(head), merged.keys())?.entries(merged.keys()));
@@ -139,7 +142,9 @@ impl Committer<'_> {
                 file.base = ours;
             }
             file.base = self.common_version(&file, ours, merged.get(&file.committed))?;
-            let new = self.merge_file(&file, ours, on_conflict, &mut conflicts)?;
+            let mut commits = taken.get(&file.committed).into_iter().flatten();
+            let hooked = commits.try_fold(ours, |ours, commit| self.with_hooks_changes(&file.from, ours, commit))?;
+            let new = self.merge_file(&file, hooked, on_conflict, &mut conflicts)?;
             let has_conflict = conflicts.len() > count;
             displaced.extend(ours.filter(|_| has_conflict).map(|ours| (file.from.clone(), ours)));
             // Work that gives way counts as taken back first, or the upstream's lines would seem to build on it.
@@ -272,9 +277,10 @@ impl Committer<'_> {
 
     /// For each file, how HEAD would have it with the commits of intents' branches that `target` has taken in. The checkout
     /// grew from that, and so does the upstream, whatever either has made of those lines since.
-    /// `None` stands for a deleted file.
-    fn merged_work(&self, head: &str, target: &str) -> Result<BTreeMap<PathBuf, Option<Vec<u8>>>> {
-        let (git, mut merged) = (&self.real, BTreeMap::<PathBuf, Option<Vec<u8>>>::new());
+    /// `None` stands for a deleted file. Also gives those commits, for each file.
+    fn merged_work(&self, head: &str, target: &str) -> Result<(Texts, Commits)> {
+        let mut taken = Commits::new();
+        let (git, mut merged) = (&self.real, Texts::new());
         let messages = git.text(&["log", "--format=%B", &format!("{head}..{target}")])?;
         let text = |entry: &Option<String>| entry.as_ref().map_or(Ok(Vec::new()), |entry| git.blob(git::object(entry)));
         let distance = |one: &[u8], other: &[u8]| {
@@ -337,12 +343,13 @@ impl Committer<'_> {
                         false => merge::texts(so_far, &theirs, &candidate).as_ref() == Some(&theirs),
                     };
                     if is_taken {
+                        taken.entry(path.clone()).or_default().push(commit.to_owned());
                         merged.insert(path, Some(candidate));
                     }
                 }
             }
         }
-        Ok(merged)
+        Ok((merged, taken))
     }
 
     /// The version that both sides grew from. `merged` is a nearer one than HEAD's, in git's form.

@@ -68,6 +68,16 @@ impl Ledger {
         })?)
     }
 
+    /// The work on `path` that hooks changed in `commit`, with nothing of what has happened to the file since.
+    pub(super) fn reformatted_in(&self, commit: &str, path: &Path) -> Result<Option<Work>> {
+        let Some(newest) = self.changes().newest_at(path)? else { return Ok(None) };
+        let sql = "SELECT id FROM reformatted JOIN changes ON id = change WHERE commit_id = ? AND file = ? ORDER BY id";
+        let held: Vec<i64> = column(&self.store, sql, params![commit, newest.file])?;
+        let Some(weave) = held.last().map(|&last| self.weave(newest.file, last)).transpose()? else { return Ok(None) };
+        let edits = (0..weave.rows.len()).filter(|&row| held.contains(&weave.rows[row].id)).collect();
+        Ok(Some(Work::of_edits(weave, edits)))
+    }
+
     /// Adds the person's corrections to `works`, and takes reformatted edits out for as long as `tip` has their commit,
     /// or they would go in a second time.
     pub(super) fn settle_works(&self, works: &mut [Work], git: &Git, tip: &str) -> Result<()> {

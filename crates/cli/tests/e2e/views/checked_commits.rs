@@ -100,3 +100,18 @@ fn hooks_fetch_nothing_in_a_partial_sparse_clone_and_delete_nothing() {
         "big/data\n1\n"
     );
 }
+
+#[test]
+fn what_a_hook_has_made_of_a_commit_is_checked_too() {
+    let repo = shared(&["! grep -q LOUD f"]);
+    repo.sh("printf '#!/bin/sh\\nsed -i s/loud/LOUD/ f g; git add f g\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+    repo.changes("A", "f", "one", "loud");
+
+    repo.bailiwick(&["commit", "A"]).exits(1).says("fails once git's hooks have changed the files");
+
+    assert_eq!(words(&repo.sh("git log --format=%s; git diff --cached; head -1 f")), "start loud");
+    repo.changes("A", "f", "loud", "soft");
+    repo.changes("A", "g", "g", "loud");
+    repo.bailiwick(&["commit", "A"]).succeeds().says("1 check passed");
+    assert_eq!(words(&repo.sh("git show HEAD:g; cat g")), "LOUD LOUD");
+}

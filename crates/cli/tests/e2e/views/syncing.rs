@@ -191,3 +191,21 @@ fn a_file_that_no_filter_was_run_on_is_no_edit() {
     repo.bailiwick(&["sync"]).succeeds();
     assert_eq!(repo.read("g"), "THEIRS\n");
 }
+
+#[test]
+fn merged_work_arrives_as_a_hook_formatted_it_and_later_edits_stay() {
+    let repo = following();
+    repo.sh("printf '#!/bin/sh\\nsed -i s/loud/LOUD/ *; git add -u\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+    repo.changes("A", "f", "one", "loud-1");
+    repo.changes("A", "f", "five", "loud-5");
+    repo.agent("A").call("write_to_file", json!({"path": "new", "content": "loud\n"})).succeeds();
+    repo.changes("B", "f", "three", "by-B");
+    repo.bailiwick(&["commit", "A", "--branch", "a"]).succeeds().says("A hook changed these");
+    repo.sh("sed -i s/loud-5/mine/ f; git push -q origin a; cd ../upstream; git merge -q a");
+
+    repo.bailiwick(&["sync"]).succeeds().says("Merged: A.");
+
+    assert_eq!(words(&repo.sh("cat f new; git status -s f new")), "LOUD-1 two by-B four mine six LOUD M f");
+    repo.bailiwick(&["commit", "B"]).succeeds();
+    assert_eq!(words(&repo.sh("git show HEAD:f")), "LOUD-1 two by-B four LOUD-5 six");
+}

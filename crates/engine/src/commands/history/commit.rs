@@ -1,6 +1,6 @@
 //! Committing one intent's lines, and nobody else's.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
 
 use bailiwick_git::Git;
@@ -194,6 +194,7 @@ impl Commit {
             merges: self.merges.as_deref(),
             lend: &request.lend,
             stop,
+            ..CommitOptions::default()
         }
     }
 
@@ -218,14 +219,17 @@ impl Commit {
         let mut tries = 0..TRIES;
         loop {
             let plan = ledger.plan_commit(selection, &options).map_err(failed)?.ok_or_else(nothing)?;
-            let verdict = CommitChecks { call, intent, selection, options }.run(&checks, &plan)?;
-            match ledger.commit(
-                selection,
-                &request.message,
-                &CommitOptions { approved: Some(&plan), is_checked: true, ..options },
-            ) {
-                Err(bailiwick_ledger::Error::Overtaken) if tries.next().is_some() => {}
-                commit => return Ok((commit.map_err(failed)?.ok_or_else(nothing)?, verdict)),
+            let checker = CommitChecks { call, intent, selection, options };
+            let verdict = RefCell::new(Ok(checker.run(&checks, &plan)?));
+            let accepts_hooked = &|tree: &str| {
+                *verdict.borrow_mut() = checker.run_after_hooks(&checks, tree);
+                verdict.borrow().is_ok()
+            };
+            let options = CommitOptions { approved: Some(&plan), is_checked: true, accepts_hooked, ..options };
+            let commit = ledger.commit(selection, &request.message, &options);
+            match (commit, verdict.into_inner()?) {
+                (Err(bailiwick_ledger::Error::Overtaken), _) if tries.next().is_some() => {}
+                (commit, verdict) => return Ok((commit.map_err(failed)?.ok_or_else(nothing)?, verdict)),
             }
         }
     }

@@ -40,14 +40,34 @@ struct LeftOut {
 impl CommitChecks<'_> {
     /// Gives a sentence on how they went.
     pub fn run(&self, checks: &[String], plan: &CommitPlan) -> Result<String, Refusal> {
+        self.run_on(checks, &plan.tree, |check, output| self.refusal(check, plan, output))
+    }
+
+    /// The same for the `tree` that git's hooks have made of one that passed.
+    pub fn run_after_hooks(&self, checks: &[String], tree: &str) -> Result<String, Refusal> {
+        self.run_on(checks, tree, |check, output| {
+            let check = text::one_line(check, 300);
+            let what =
+                format!("Nothing was committed: the check `{check}` fails once git's hooks have changed the files.");
+            let next = "Their changes were not kept. Run the same formatter in the checkout, and fix the cause.";
+            Ok(Refusal::error(what, next).showing(output).without_lesson())
+        })
+    }
+
+    fn run_on(
+        &self,
+        checks: &[String],
+        tree: &str,
+        refusal: impl Fn(&str, &str) -> Result<Refusal, Refusal>,
+    ) -> Result<String, Refusal> {
         let workspace = self.call.workspace;
-        let (tree, mut is_shared) = (workspace.ledger().fingerprint_of_tree(&plan.tree)?, false);
+        let (fingerprint, mut is_shared) = (workspace.ledger().fingerprint_of_tree(tree)?, false);
         let mut count = 0;
         for check in checks {
-            if !check_runs::has_passed(workspace, check, &tree)? {
-                let result = self.on(&plan.tree).run(check);
+            if !check_runs::has_passed(workspace, check, &fingerprint)? {
+                let result = self.on(tree).run(check);
                 if !result.success {
-                    return Err(self.refusal(check, plan, result.text())?.with_data(json!({"check": check})));
+                    return Err(refusal(check, result.text())?.with_data(json!({"check": check})));
                 }
                 (count, is_shared) = (count + 1, is_shared || result.datum("view") == SHARED);
             }
