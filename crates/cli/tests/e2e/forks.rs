@@ -130,3 +130,23 @@ fn an_export_has_the_words_and_the_calls_and_no_secret() {
         assert_has(&page, part);
     }
 }
+
+#[test]
+fn a_forgotten_turn_takes_its_refusal_along() {
+    let repo = repo();
+    let writes = |path| [call("write_to_file", json!({"path": path, "content": "new\n"})), says("Done."), says("Yes.")];
+    let goes_on = |session: &str| {
+        repo.write("a", "old\n");
+        let [write, done, _] = writes("a");
+        repo.run(&repo.model_with(&[reads(), write, done], &["--in-order"]), &["change a", "--resume", session])
+    };
+    repo.run(&repo.model(&[says("Hello.")]), &["what is this?", "--intent", "A"]).succeeds();
+    let session = latest(&repo);
+    repo.run(&repo.model_with(&writes("b"), &["--in-order"]), &["change b", "--resume"]).exits(1);
+    goes_on(&fork(&repo, &[&session])).exits(1).says("not made good");
+
+    goes_on(&fork(&repo, &[&session, "--before", "2"])).succeeds();
+    repo.bailiwick(&["intent", "edit", "A", "--status", "active"]).succeeds();
+    repo.bailiwick(&["rewind", &session, "2", "--yes"]).succeeds();
+    goes_on(&session).succeeds();
+}

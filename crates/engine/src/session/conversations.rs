@@ -192,6 +192,7 @@ pub fn turns(workspace: &Workspace, session: &SessionId) -> Result<Vec<(i64, Str
 
 pub(crate) fn rewind(workspace: &Workspace, session: &SessionId, turn: i64) -> Result<(), Refusal> {
     Ok(workspace.store.write(|db| {
+        forget_refusals(db, session, session, turn)?;
         db.execute("UPDATE messages SET rewound = 1 WHERE session = ? AND turn >= ?", (session, turn))?;
         // The model no longer remembers what it read in those turns.
         seen::forget_all(db, session)
@@ -206,7 +207,17 @@ pub(crate) fn copy(db: &Connection, from: &SessionId, to: &SessionId, title: &st
     let sql = "INSERT INTO messages (session, turn, at, is_meta, restarts, prompt, body)
                SELECT ?, turn, at, is_meta, restarts, prompt, body FROM messages
                WHERE session = ? AND turn < ? AND NOT rewound ORDER BY id";
-    db.execute(sql, (to, from, turn)).map(drop)
+    db.execute(sql, (to, from, turn))?;
+    forget_refusals(db, to, from, turn)
+}
+
+/// Takes from `session` the refusals that it got from `turn` of the conversation `of` on.
+fn forget_refusals(db: &Connection, session: &SessionId, of: &SessionId, turn: i64) -> rusqlite::Result<()> {
+    let sql = "UPDATE sessions SET refusals = (
+                   SELECT json_group_array(json(value)) FROM json_each(refusals) WHERE NOT EXISTS (
+                       SELECT 1 FROM messages WHERE session = ?2 AND turn >= ?3 AND NOT rewound AND at <= value ->> 'at'))
+               WHERE id = ?1 AND json_valid(refusals)";
+    db.execute(sql, (session, of, turn)).map(drop)
 }
 
 /// A conversation on its way to another checkout.
