@@ -150,6 +150,10 @@ impl Fleet {
             round.explanations = round.explanations.saturating_sub(1);
             return Ok(Turn::Held(State::Queued, format!("its scope may overlap {whose}'s")));
         }
+        if intent.issue.is_some() && intent.scope.patterns().is_empty() {
+            let why = "Its issue has no scope yet. `bailiwick intent edit ID --add-scope GLOB` gives it one.";
+            return Ok(Turn::Held(State::Skipped, why.into()));
+        }
         if intents::is_frozen(&self.workspace, &intent.id)? {
             return Ok(Turn::Held(State::Skipped, "It is frozen by .intentignore.".into()));
         }

@@ -70,6 +70,9 @@ fn an_issue_gets_no_scope_but_one_that_the_person_agrees_to() {
     let asks = |name| Terminal::start(&forge.command(&["intent", "new", name, "--from-issue", "7", "--id", name]));
 
     forge.takes_up(&["7"]).succeeds().says("owns nothing yet").says("The issue names these files: src/cart.py\n");
+    let model = forge.repo.model(&[completes()]);
+    forge.fleet(&model).exits(1).says("has no scope yet");
+    assert!(model.requests().is_empty());
     asks("no").shows("Scope: src/cart.py").shows("touch owned").answers("n").shows("No intent was made").exits(1);
     asks("yes").shows("edit the scope").answers("y").exits(0);
     asks("own").shows("edit the scope").answers("e src").exits(0);
