@@ -14,6 +14,7 @@ use crate::agent_core::AgentCore;
 use crate::conversation::Conversation;
 use crate::conversation::cleared::{self, Batch};
 use crate::error::Result;
+use crate::prompt::{self, PromptBudget};
 use crate::{compaction, rereads, window};
 
 /// So many of the latest turns stay whole, and more of them while they fit in `recent_tokens`.
@@ -33,16 +34,28 @@ const NOTICE: &str = "Older tool results and long edits were cleared from this h
                       them, and do not guess.";
 
 /// Clears what is due, and brings the history into the form that the model's provider needs.
-pub(crate) fn keep_up(core: &mut AgentCore) -> Result<()> {
+/// Where that is left to the provider, it gives a size that the next request must stay below.
+pub(crate) fn keep_up(core: &mut AgentCore, budget: &PromptBudget) -> Result<Option<usize>> {
+    let mut limit = None;
     if let Some((end, tokens)) = due(core).filter(|_| !awaits_rereads(&core.conversation)) {
-        let note = note(core, end, tokens)?;
+        // These are estimates, so a small part of the saving counts as proof.
+        limit = Some(core.estimated_tokens()).filter(|before| *before > tokens).map(|before| before - tokens / 4);
+        let note = note(core, end, tokens)? + &prompt::instructions_to_carry(core, budget, end);
         core.tell(note)?;
         core.counted = None;
     }
     if !core.model.clears_tool_output() {
         core.conversation.put_in_pointers();
     }
-    Ok(())
+    Ok(limit.filter(|_| core.model.clears_tool_output()))
+}
+
+/// A gateway may drop the request to clear without a word. The size that it reports tells.
+pub(crate) fn check_provider(core: &mut AgentCore, limit: Option<usize>, input_tokens: u64) {
+    if limit.is_some_and(|limit| input_tokens > limit as u64) {
+        core.model.stop_asking_to_clear();
+        core.counted = None;
+    }
 }
 
 /// The number of messages in sight whose output is worth clearing by now, and the tokens that this saves.
@@ -110,6 +123,9 @@ fn note(core: &AgentCore, end: usize, tokens: usize) -> Result<String> {
                 call.name,
                 text::inert(&call.arguments, 500)
             );
+        } else if call.input().is_ok_and(|args| args["background"] == true) {
+            let (command, started) = (text::inert(&call.arguments, 200), text.split('.').next().unwrap_or_default());
+            let _ = write!(carried, "\n\n{} with {command}.", text::inert(started, 100));
         } else if cleared::WRITERS.contains(&call.name.as_str()) && core.model.clears_tool_output() {
             // The provider takes the path away with the rest.
             changed.extend(call.input().ok().and_then(|args| Some(text::inert(args["path"].as_str()?, 200))));

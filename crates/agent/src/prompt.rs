@@ -11,15 +11,17 @@ use bailiwick_engine::features::library::listing;
 use bailiwick_engine::session::{results, role};
 use bailiwick_engine::workspace::intents::Listed;
 use bailiwick_engine::{CommandResult, Session};
-use bailiwick_model::Tool;
+use bailiwick_model::{Message, Tool};
 use bailiwick_text as text;
 
 use crate::agent_core::AgentCore;
+use crate::conversation::cleared;
 use crate::error::Result;
 use crate::persona;
 
 pub(crate) const RESULTS_HEADING: &str = "\n## Recent Command Results\n";
 pub(crate) const LEAST_LISTING_BYTES: usize = 200;
+const FOLLOW: &str = "[This is no part of the result. Follow these for work in their folders.]";
 const RECENT_RESULTS: usize = 5;
 
 /// How much of each part the prompt has room for.
@@ -59,7 +61,29 @@ pub(crate) fn project(
 /// again once a summary has taken their place.
 pub(crate) fn new_instructions(core: &AgentCore, budget: &PromptBudget, result: &CommandResult) -> String {
     let heard = core.conversation.heard().chain([&core.conversation.setup.system, result.text()]);
-    let mut found = instructions::touched_by(core.session.workspace(), result);
+    unheard(core, budget, instructions::touched_by(core.session.workspace(), result), heard)
+}
+
+/// Those that came with the first `end` messages in sight, and would go with them. They are read anew from their files,
+/// since any output may look like instructions.
+pub(crate) fn instructions_to_carry(core: &AgentCore, budget: &PromptBudget, end: usize) -> String {
+    let mut found = Instructions::new();
+    for (call, result) in cleared::exchanges(&core.conversation.in_sight()[..end]) {
+        if matches!(result, Message::ToolResult { text, .. } if text.contains(FOLLOW)) {
+            let call = CommandResult::told(call.name.clone(), call.input().unwrap_or_default(), String::new(), true);
+            let touched = instructions::touched_by(core.session.workspace(), &call);
+            found.extend(Vec::from_iter(touched.into_iter().filter(|file| !found.contains(file))));
+        }
+    }
+    unheard(core, budget, found, core.conversation.heard_once_cleared(end).chain([&*core.conversation.setup.system]))
+}
+
+fn unheard<'a>(
+    core: &AgentCore,
+    budget: &PromptBudget,
+    mut found: Instructions,
+    heard: impl Iterator<Item = &'a str> + Clone,
+) -> String {
     found.retain(|(path, content)| {
         let (heading, content) = (heading(path), content.trim());
         !heard.clone().any(|text| text.contains(&heading) || text.trim() == content)
@@ -70,7 +94,7 @@ pub(crate) fn new_instructions(core: &AgentCore, budget: &PromptBudget, result: 
     let mut notices = Vec::new();
     let sections = sections(found, budget, &mut notices);
     notices.iter().for_each(|notice| core.notice(notice));
-    format!("\n\n[This is no part of the result. Follow these for work in their folders.]{sections}")
+    format!("\n\n{FOLLOW}{sections}")
 }
 
 fn sections(files: Instructions, budget: &PromptBudget, notices: &mut Vec<String>) -> String {

@@ -226,7 +226,7 @@ impl<'a> Task<'a> {
 
     /// Gets the model's next turn and stores it, compacting first where the history no longer fits.
     fn next_reply(&mut self) -> Result<Reply> {
-        clearing::keep_up(self.core)?;
+        let limit = clearing::keep_up(self.core, &self.profile.prompt_budget(self.core.window))?;
         if compaction::is_nearly_full(self.core) {
             compaction::compact(self.core, self.profile)?;
         }
@@ -257,6 +257,7 @@ impl<'a> Task<'a> {
         if let tokens @ 1.. = reply.usage.input.saturating_add(reply.usage.output) {
             self.core.counted = Some((self.core.conversation.messages().len(), tokens as usize));
         }
+        clearing::check_provider(self.core, limit, reply.usage.input);
         if self.core.is_chat {
             self.core.report_context();
         }

@@ -116,6 +116,11 @@ impl Model {
             && !self.learned().refused_settings.contains(&wire::CONTEXT_EDITING)
     }
 
+    /// For a server that takes the request and does nothing.
+    pub fn stop_asking_to_clear(&self) {
+        self.learned().refused_settings.push(wire::CONTEXT_EDITING);
+    }
+
     pub fn prices(&self) -> Option<Prices> {
         self.prices
     }

@@ -132,7 +132,12 @@ impl Conversation {
 
     /// The messages to the model that it can still read.
     pub fn heard(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
-        let cleared = self.cleared_messages();
+        self.heard_once_cleared(0)
+    }
+
+    /// The same, once so many `more` of them are cleared.
+    pub fn heard_once_cleared(&self, more: usize) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        let cleared = self.cleared_messages() + more;
         self.messages.iter().enumerate().filter_map(move |(index, message)| match message {
             Message::User { text, .. } => Some(text.as_str()),
             Message::ToolResult { text, .. } => (index >= cleared).then_some(text.as_str()),
