@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Session, role, seen, stored_json};
+use super::{Session, role, seen, sessions, stored_json};
 use crate::base::outcome::Refusal;
 use crate::workspace::Workspace;
 
@@ -213,11 +213,9 @@ pub(crate) fn copy(db: &Connection, from: &SessionId, to: &SessionId, title: &st
 
 /// Takes from `session` the refusals that it got from `turn` of the conversation `of` on.
 fn forget_refusals(db: &Connection, session: &SessionId, of: &SessionId, turn: i64) -> rusqlite::Result<()> {
-    let sql = "UPDATE sessions SET refusals = (
-                   SELECT json_group_array(json(value)) FROM json_each(refusals) WHERE NOT EXISTS (
-                       SELECT 1 FROM messages WHERE session = ?2 AND turn >= ?3 AND NOT rewound AND at <= value ->> 'at'))
-               WHERE id = ?1 AND json_valid(refusals)";
-    db.execute(sql, (session, of, turn)).map(drop)
+    let sql = "SELECT min(at) FROM messages WHERE session = ? AND turn >= ? AND NOT rewound";
+    let began: Option<i64> = db.query_row(sql, (of, turn), |row| row.get(0))?;
+    began.map_or(Ok(()), |began| sessions::forget_refusals_since(db, session, began))
 }
 
 /// A conversation on its way to another checkout.

@@ -72,6 +72,13 @@ pub fn refusals(workspace: &Workspace, id: &SessionId) -> Result<String, Refusal
     Ok(workspace.column("SELECT refusals FROM sessions WHERE id = ?", [id])?.pop().unwrap_or_default())
 }
 
+pub(super) fn forget_refusals_since(db: &Connection, id: &SessionId, time: i64) -> rusqlite::Result<()> {
+    let sql = "UPDATE sessions
+               SET refusals = (SELECT json_group_array(json(value)) FROM json_each(refusals) WHERE value ->> 'at' < ?)
+               WHERE id = ? AND json_valid(refusals)";
+    db.execute(sql, (time, id)).map(drop)
+}
+
 pub fn set_refusals(workspace: &Workspace, id: &SessionId, json: &str) -> Result<(), Refusal> {
     workspace.execute("UPDATE sessions SET refusals = ? WHERE id = ?", (json, id)).map(drop)
 }

@@ -71,9 +71,13 @@ impl Ledger {
     /// The work on `path` that hooks changed in `commit`, with nothing of what has happened to the file since.
     pub(super) fn reformatted_in(&self, commit: &str, path: &Path) -> Result<Option<Work>> {
         let Some(newest) = self.changes().newest_at(path)? else { return Ok(None) };
-        let sql = "SELECT id FROM reformatted JOIN changes ON id = change WHERE commit_id = ? AND file = ? ORDER BY id";
-        let held: Vec<i64> = column(&self.store, sql, params![commit, newest.file])?;
-        let Some(weave) = held.last().map(|&last| self.weave(newest.file, last)).transpose()? else { return Ok(None) };
+        let held = column(&self.store, "SELECT change FROM reformatted WHERE commit_id = ?", [commit])?;
+        let held: BTreeSet<i64> = held.into_iter().collect();
+        if held.is_empty() {
+            return Ok(None);
+        }
+        let last = self.weave(newest.file, newest.id)?.rows.iter().map(|row| row.id).rfind(|id| held.contains(id));
+        let Some(weave) = last.map(|last| self.weave(newest.file, last)).transpose()? else { return Ok(None) };
         let edits = (0..weave.rows.len()).filter(|&row| held.contains(&weave.rows[row].id)).collect();
         Ok(Some(Work::of_edits(weave, edits)))
     }
