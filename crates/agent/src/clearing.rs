@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use bailiwick_engine::commands::{ASK_USER, SKILL, SPAWN_AGENT};
+use bailiwick_engine::commands::{ASK_USER, EXECUTE_COMMAND, SKILL, SPAWN_AGENT};
 use bailiwick_engine::features::{cleared_output, intent_context};
 use bailiwick_engine::session::handshake;
 use bailiwick_model::Message;
@@ -123,7 +123,7 @@ fn note(core: &AgentCore, end: usize, tokens: usize) -> Result<String> {
                 call.name,
                 text::inert(&call.arguments, 500)
             );
-        } else if call.input().is_ok_and(|args| args["background"] == true) {
+        } else if call.name == EXECUTE_COMMAND.id && call.input().is_ok_and(|args| args["background"] == true) {
             let (command, started) = (text::inert(&call.arguments, 200), text.split('.').next().unwrap_or_default());
             let _ = write!(carried, "\n\n{} with {command}.", text::inert(started, 100));
         } else if cleared::WRITERS.contains(&call.name.as_str()) && core.model.clears_tool_output() {
