@@ -44,10 +44,11 @@ pub(crate) fn keep_up(core: &mut AgentCore, budget: &PromptBudget) -> Result<Opt
         core.tell(note)?;
         core.counted = None;
     }
-    if !core.model.clears_tool_output() {
-        core.conversation.put_in_pointers();
+    if core.model.clears_tool_output() {
+        return Ok(limit);
     }
-    Ok(limit.filter(|_| core.model.clears_tool_output()))
+    core.conversation.put_in_pointers();
+    Ok(None)
 }
 
 /// A gateway may drop the request to clear without a word. The size that it reports tells.

@@ -48,11 +48,9 @@ pub(crate) fn pass_on(core: &mut AgentCore, settings: &Settings) -> Result<()> {
 
 /// A message with the intent as it is now, if the model was last told something else.
 pub(crate) fn changed_terms(session: &Session, conversation: &Conversation) -> Result<Option<String>> {
-    let Some((known, intent)) = conversation.newest_intent_context().zip(handshake::open_intent(session)?) else {
-        return Ok(None);
-    };
+    let Some(intent) = handshake::open_intent(session)? else { return Ok(None) };
     let terms = intent_context::terms(session, &intent)?;
-    Ok((!known.starts_with(&terms)).then(|| format!("{NEW_TERMS}\n{terms}</intent_context>")))
+    Ok((conversation.has_terms(&terms) == Some(false)).then(|| format!("{NEW_TERMS}\n{terms}</intent_context>")))
 }
 
 /// Appends the comments on its intent that it has not been shown. Tells whether any of them asks for an answer.

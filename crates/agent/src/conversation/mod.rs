@@ -145,9 +145,9 @@ impl Conversation {
         })
     }
 
-    /// The rest of the latest message that describes an intent, from where it does.
-    pub fn newest_intent_context(&self) -> Option<&str> {
-        self.heard().rev().find_map(|text| text.rfind("<intent_context>").map(|at| &text[at..]))
+    /// Whether the newest description of an intent that the model can read has these `terms`. `None` if there is none.
+    pub fn has_terms(&self, terms: &str) -> Option<bool> {
+        self.heard().rev().find_map(|text| text.rfind("<intent_context>").map(|at| text[at..].starts_with(terms)))
     }
 
     /// How many of the model's turns still have their results, if some have lost them.
@@ -168,7 +168,8 @@ impl Conversation {
 
     /// For a provider that does not clear results itself. All reasoning up to the note goes, being bound to them.
     pub fn put_in_pointers(&mut self) {
-        for (index, batch) in self.batches.clone().into_iter().enumerate().skip(self.with_pointers) {
+        for index in self.with_pointers..self.batches.len() {
+            let batch = self.batches[index];
             let calls_before = index.checked_sub(1).map_or(0, |before| self.batches[before].calls);
             let [oldest, start, end] = [self.folded.calls, calls_before, batch.calls].map(|calls| self.end_of(calls));
             cleared::clear(&mut self.messages[start..end], index + 1);

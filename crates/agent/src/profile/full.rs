@@ -115,8 +115,7 @@ fn knows_patches(model: &str) -> bool {
 
 /// Whether the newest context in the history is this intent's, as it is now.
 fn knows(core: &AgentCore, intent: &Intent) -> bool {
-    let terms = intent_context::terms(&core.session, intent).ok();
-    core.conversation.newest_intent_context().zip(terms).is_some_and(|(newest, terms)| newest.starts_with(&terms))
+    intent_context::terms(&core.session, intent).is_ok_and(|terms| core.conversation.has_terms(&terms) == Some(true))
 }
 
 /// What the model can load and whom it can spawn, in the room that the prompt so far and the tools leave.

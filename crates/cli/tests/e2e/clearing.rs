@@ -111,7 +111,7 @@ fn old_output_gives_way_in_few_batches_to_pointers_that_lead_to_it() {
     let requests = model.requests();
     let breaks: Vec<_> =
         requests.windows(2).filter(|pair| !messages(&pair[1]).starts_with(messages(&pair[0]))).collect();
-    assert!((1..=5).contains(&breaks.len()), "{}", breaks.len());
+    assert_eq!(breaks.len(), 5);
     // Reasoning is bound to the history before it.
     breaks.iter().for_each(|pair| assert_lacks(&pair[1].to_string(), "thought "));
     let (results, heard) = (last_results(&model), model.last_heard());

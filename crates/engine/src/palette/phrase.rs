@@ -84,8 +84,9 @@ fn arguments(session: &Session, command: &Command, mut rest: &str) -> Value {
         args[open.remove(index).name] = json!(intent.id);
         rest = after.trim_start();
     }
-    let is_named = |intent: &&Intent| !rest.is_empty() && intent.name.to_lowercase() == rest.to_lowercase();
-    if let Some(index) = open.iter().position(Field::takes_an_intent)
+    let is_named = |intent: &&Intent| intent.name.to_lowercase() == rest.to_lowercase();
+    if !rest.is_empty()
+        && let Some(index) = open.iter().position(Field::takes_an_intent)
         && let Some(intent) = intents::all(session.workspace()).unwrap_or_default().iter().rfind(is_named)
     {
         (args[open.remove(index).name], rest) = (json!(intent.id), "");

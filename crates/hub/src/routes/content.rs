@@ -62,7 +62,8 @@ pub fn colours(context: &Context, Code { name, lines, is_diff }: Code) -> Answer
 
 fn present_text(root: &Path, name: &str) -> Option<String> {
     let file = root.join(name).canonicalize().ok().filter(|file| file.starts_with(root))?;
-    file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_LEAD_BYTES).and(std::fs::read_to_string(file).ok())
+    file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_LEAD_BYTES)?;
+    std::fs::read_to_string(file).ok()
 }
 
 pub fn output(context: &Context, Log { name }: Log) -> Answer<String> {
