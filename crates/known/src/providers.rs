@@ -61,10 +61,23 @@ pub fn listed() -> String {
     named().map(|provider| provider.id).collect::<Vec<_>>().join(", ")
 }
 
+const ANTHROPIC_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+const OPENAI_HEADERS: &str = "OPENAI_CUSTOM_HEADERS";
+
+impl Provider {
+    /// Where its maker's SDK finds extra headers, which may hold credentials.
+    pub fn headers_variable(&self) -> Option<&'static str> {
+        match self.format {
+            Format::Anthropic => Some(ANTHROPIC_HEADERS),
+            _ => (*self == OPENAI).then_some(OPENAI_HEADERS),
+        }
+    }
+}
+
 /// Every variable that a key is read from. No program that an agent starts gets them.
 pub fn keys() -> &'static [&'static str] {
     static KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
-        ALL.iter().flat_map(|provider| provider.keys).copied().chain(["ANTHROPIC_CUSTOM_HEADERS"]).collect()
+        ALL.iter().flat_map(|provider| provider.keys).copied().chain([ANTHROPIC_HEADERS, OPENAI_HEADERS]).collect()
     });
     &KEYS
 }

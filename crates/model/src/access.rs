@@ -107,10 +107,12 @@ impl Access {
         }
         if self.provider.format == Format::Anthropic {
             add("anthropic-version", env("ANTHROPIC_VERSION").as_deref().unwrap_or(self.route.anthropic_version()));
-            let custom = env("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default();
+        }
+        if let Some(variable) = self.provider.headers_variable() {
+            let custom = env(variable).unwrap_or_default();
             for (index, line) in custom.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
                 let (name, value) = line.split_once(':').ok_or_else(|| {
-                    let cause = format!("line {} of ANTHROPIC_CUSTOM_HEADERS is not a header", index + 1);
+                    let cause = format!("line {} of {variable} is not a header", index + 1);
                     Error::failed(cause, "Write each as `Name: value`, on a line of its own.")
                 })?;
                 add(name, value);

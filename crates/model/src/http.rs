@@ -101,7 +101,7 @@ impl Http {
         for (name, value) in extra {
             insert(&mut headers, &name, &value).filter(|()| !FRAMING.contains(&name.as_str())).ok_or_else(|| {
                 let cause = format!("the header {:?} cannot be sent", bailiwick_text::one_line(&name, 40));
-                Error::failed(cause, "Correct it in ANTHROPIC_CUSTOM_HEADERS, or under [headers] in config.toml.")
+                Error::failed(cause, "Correct it in ANTHROPIC_CUSTOM_HEADERS or OPENAI_CUSTOM_HEADERS, or under [headers] in config.toml.")
             })?;
             credential = credential.filter(|_| name != "authorization");
             if SECRET_WORDS.iter().any(|word| name.contains(word)) {

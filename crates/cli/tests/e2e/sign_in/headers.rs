@@ -74,10 +74,22 @@ fn no_command_gets_a_variable_that_holds_credentials() {
         "AZURE_OPENAI_AD_TOKEN",
         "AZURE_OPENAI_API_KEY",
         "GEMINI_API_KEY",
+        "OPENAI_CUSTOM_HEADERS",
     ];
     let person = names.into_iter().fold(Person::new(), |person, name| person.with(name, "a: b"));
     let line = json!({"command": "env | cut -d= -f1"}).to_string();
     let ran =
         person.with("AWS_REGION", "r").runs(&["do", "execute_command", &line, "--intent", "A"]).says("AWS_REGION");
     names.iter().for_each(|name| assert_lacks(&ran.stdout, name));
+}
+
+#[test]
+fn openais_extra_headers_go_to_no_other_provider() {
+    let person = Person::new().with("OPENAI_CUSTOM_HEADERS", "X-Team: red\n");
+    let model = person.repo.model(&[]);
+    for id in ["openai/m", "compat/m", "anthropic/m"] {
+        person.runs(&["run", "hello", "--model", id, "--base-url", &model.url]).succeeds();
+    }
+    let sent: Vec<_> = model.requests().iter().map(|request| request["headers"]["x-team"].clone()).collect();
+    assert_eq!(json!(sent), json!(["red", null, null]));
 }
