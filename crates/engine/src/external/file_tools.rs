@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bailiwick_ids::IntentId;
 use bailiwick_known::home::in_home;
 use bailiwick_ledger::{Author, Pending, State};
-use bailiwick_store::now_ms;
+use bailiwick_store::{Hash, now_ms};
 use bailiwick_text as text;
 use bailiwick_text::diff;
 use bailiwick_text::encoding::{Form, Text};
@@ -43,8 +43,21 @@ pub fn announce_read(session: &Arc<Session>, path: &str, is_partial: bool) -> Re
 pub fn announce_edits(session: &Arc<Session>, agent: ExternalAgent, edits: &[FileEdit]) -> Result<(), Refusal> {
     let mut judged = edits.iter().filter(|file| !is_own_note(session, agent, &file.path));
     let args = |path| json!({"path": session.workspace().shown(Path::new(path)).to_string_lossy()});
-    let permitted = judged.try_for_each(|file| bus::permit(session, file.command(), args(&file.path), file));
+    let permitted = judged.try_for_each(|file| match bus::permit(session, file.command(), args(&file.path), file) {
+        Err(refusal) if refusal.code == Code::StaleFile && agent == ExternalAgent::Cursor => {
+            count_next_read(session, &file.path).and(Err(refusal))
+        }
+        outcome => outcome,
+    });
     permitted.inspect_err(|_| drop(withdraw_edits(session)))
+}
+
+/// A refusal that could not show the change asks for a read, and none of Cursor's is known to be whole.
+fn count_next_read(session: &Session, written: &str) -> Result<(), Refusal> {
+    let path = relative(session, written)?;
+    let now = files::read_if_present(&session.workspace().root().join(&path), MAX_TEXT_BYTES).ok().flatten();
+    let was_shown = seen::last_seen(session, &path)? == now.map(|bytes| Hash::of(&bytes));
+    if was_shown { Ok(()) } else { seen::saw_hash(session, &path, None) }
 }
 
 /// The announced edits were not made.

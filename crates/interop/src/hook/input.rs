@@ -26,7 +26,9 @@ impl Input {
         let agent = if json["cursor_version"].is_string() { ExternalAgent::Cursor } else { named };
         let usual = ExternalAgent::ALL.into_iter().flat_map(ExternalAgent::events);
         let mut events = usual.chain([(agents::BEFORE_SHELL, Moment::BeforeShell)]);
-        let moment = events.find(|(name, _)| *name == event).map(|(_, moment)| moment);
+        // Codex also shows hooks a call that it only reviews. Judging that would reserve files, and ask the person.
+        let is_real = !(agent == ExternalAgent::Codex && json["review_only"] == true);
+        let moment = events.find(|(name, _)| *name == event && is_real).map(|(_, moment)| moment);
         if moment == Some(Moment::BeforeTool) && !json["tool_name"].is_string() {
             return Err(unreadable("has no tool_name"));
         }
@@ -50,8 +52,15 @@ impl Input {
     pub fn workspace_folder(&self) -> Result<PathBuf, Denial> {
         match self.json["workspace_cwd"].as_str().map(Path::new).filter(|folder| folder.is_absolute()) {
             Some(folder) => Ok(folder.to_owned()),
-            None => self.folder(),
+            None => self.own_root().map_or_else(|| self.folder(), Ok),
         }
+    }
+
+    /// Cursor lists every repository that it has open, and starts a hook in the one whose settings name it.
+    fn own_root(&self) -> Option<PathBuf> {
+        let (roots, here) = (self.json["workspace_roots"].as_array()?, std::env::current_dir().ok()?);
+        let mut roots = roots.iter().filter_map(Value::as_str).map(PathBuf::from);
+        roots.find(|root| root.is_absolute() && root.canonicalize().is_ok_and(|real| real == here))
     }
 
     /// Where a relative path starts.
@@ -64,7 +73,7 @@ impl Input {
     /// As Agent Trace wants it, with its maker first. Claude Code may append the size of the window, as in `[1m]`.
     pub fn model(&self) -> Option<String> {
         const MAKERS: [(&str, &str); 3] = [("claude-", "anthropic/"), ("gpt-", "openai/"), ("gemini-", "google/")];
-        let name = self.json["model"].as_str()?.trim_end_matches("[1m]");
+        let name = self.json["model"].as_str().filter(|name| !["", "unknown"].contains(name))?.trim_end_matches("[1m]");
         let maker = MAKERS.iter().find(|(family, _)| name.starts_with(family)).map_or("", |(_, maker)| *maker);
         Some(text::one_line(&format!("{maker}{name}"), 200))
     }
@@ -90,8 +99,10 @@ impl Input {
         !self.json["tool_response"]["error"].is_null()
     }
 
+    /// Cursor tells a hook only the path, however little of the file it reads.
     pub fn is_partial_read(&self) -> bool {
-        ["offset", "limit", "start_line", "end_line", "pages"].iter().any(|key| !self.arguments()[key].is_null())
+        let limits = ["offset", "limit", "start_line", "end_line", "pages"];
+        self.agent == ExternalAgent::Cursor || limits.iter().any(|key| !self.arguments()[key].is_null())
     }
 
     /// `None` for a monitor that watches something other than a command.
@@ -170,6 +181,7 @@ impl Input {
             |rest: &str| rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
         match self.agent {
             ExternalAgent::Claude => false,
+            ExternalAgent::Cursor => written.starts_with("file://") || written == "~" || written.starts_with("~\\"),
             // To Codex and Gemini CLI, `~` is a folder's name.
             _ if written.starts_with("~/") => true,
             // It decodes `%41`. Where nothing is found, it drops a leading `@`, and `replace` searches other folders.
@@ -177,7 +189,7 @@ impl Input {
                 let is_sought = written.starts_with('@') || self.tool_name() == "replace" && !written.starts_with('/');
                 written.split('%').skip(1).any(is_escape) || is_sought && !path.exists()
             }
-            ExternalAgent::Codex | ExternalAgent::Cursor => false,
+            ExternalAgent::Codex => false,
         }
     }
 }
@@ -225,6 +237,9 @@ mod tests {
             (ExternalAgent::Codex, "apply_patch", " a", false),
             (ExternalAgent::Codex, "apply_patch", "@a%20b", true),
             (ExternalAgent::Claude, "Write", "~/a%20b", true),
+            (ExternalAgent::Cursor, "Write", "file:///elsewhere/a", false),
+            (ExternalAgent::Cursor, "Grep", "~", false),
+            (ExternalAgent::Cursor, "Write", "~/a%20b", true),
         ] {
             let arguments = json!({"file_path": written, "command": format!("*** Add File: {written}")});
             let input = Input::parse(host, call(host, folder.path(), tool, arguments).to_string().as_bytes()).unwrap();
@@ -245,12 +260,14 @@ mod tests {
     #[test]
     fn a_model_is_recorded_under_its_maker() {
         for (given, recorded) in [
-            ("claude-opus-5-6[1m]", "anthropic/claude-opus-5-6"),
-            ("gpt-6.2-sol", "openai/gpt-6.2-sol"),
-            ("acme/own", "acme/own"),
+            ("claude-opus-5-6[1m]", Some("anthropic/claude-opus-5-6")),
+            ("gpt-6.2-sol", Some("openai/gpt-6.2-sol")),
+            ("acme/own", Some("acme/own")),
+            ("", None),
+            ("unknown", None),
         ] {
             let json = json!({"hook_event_name": "SessionStart", "model": given}).to_string();
-            assert_eq!(Input::parse(ExternalAgent::Claude, json.as_bytes()).unwrap().model().unwrap(), recorded);
+            assert_eq!(Input::parse(ExternalAgent::Claude, json.as_bytes()).unwrap().model().as_deref(), recorded);
         }
     }
 

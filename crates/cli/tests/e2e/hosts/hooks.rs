@@ -296,6 +296,54 @@ fn cursor_is_judged_once_although_it_runs_claude_codes_hooks_too() {
 }
 
 #[test]
+fn a_read_of_cursors_may_be_partial_and_so_hides_no_edit_of_the_persons() {
+    let repo = repo();
+    let (cursor, read) = (Hooked { agent: "cursor", ..claude(&repo) }, json!({"file_path": "src/a.txt"}));
+    cursor.before("Read", &read).succeeds();
+    repo.write("src/a.txt", "one\ntwo\ndog\n");
+    cursor.before("Read", &read).succeeds();
+
+    cursor.before("Write", &write("src/a.txt")).exits(2).says("stale_file").says("+dog");
+    cursor.before("Write", &write("src/a.txt")).succeeds();
+
+    repo.write("src/a.txt", "too much to show\n".repeat(1000));
+    cursor.before("Read", &read).succeeds();
+    (0..2).for_each(|_| drop(cursor.before("Write", &write("src/a.txt")).exits(2).says("read_file")));
+    cursor.before("Read", &read).succeeds();
+    cursor.before("Write", &write("src/a.txt")).succeeds();
+}
+
+#[test]
+fn of_cursors_repositories_the_one_that_holds_the_hook_is_judged() {
+    let (first, repo) = (Repo::new(), repo());
+    let before = |path: &str| {
+        let input = json!({"hook_event_name": "preToolUse", "cursor_version": "3", "conversation_id": "c",
+                           "workspace_roots": [first.root, repo.root],
+                           "tool_name": "Write", "tool_input": {"file_path": repo.root.join(path), "content": ""}});
+        fed(repo.command(&["hook", "cursor"]).env("BAILIWICK_INTENT", "A"), input.to_string().as_bytes())
+    };
+    before("src/new").succeeds();
+    before("docs/new").exits(2).says("docs/new is outside A");
+}
+
+#[test]
+fn a_call_that_codex_only_reviews_holds_no_file_and_shows_the_agent_nothing() {
+    let repo = repo();
+    let review = |input| {
+        codex(&repo).event("PreToolUse", json!({"tool_name": "apply_patch", "tool_input": input, "review_only": true}))
+    };
+    codex(&repo).runs("cat src/a.txt").succeeds();
+    repo.write("src/a.txt", "dog\n");
+    let overwrite = patch("*** Add File: src/a.txt\n+mine");
+
+    review(overwrite.clone()).succeeds();
+    review(patch("*** Add File: src/new\n+n")).succeeds();
+
+    assert_eq!(repo.database().query_row("SELECT count(*) FROM leases", [], |row| row.get(0)), Ok(0));
+    codex(&repo).before("apply_patch", &overwrite).exits(2).says("stale_file");
+}
+
+#[test]
 fn a_question_goes_to_another_terminal_if_one_is_open() {
     let repo = repo();
     claude(&repo).runs("git reset --hard").exits(126).says("approvals watch");
