@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::access::{Access, Sources, parse_base, tidy};
 use crate::http::Http;
 use crate::probe::{self, Found, Server};
+use crate::route::Route;
 use crate::{Error, Personal, Prices, clouds, facts};
 
 const NO_MODEL: &str = "Do one of these, then try again:
@@ -87,6 +88,7 @@ fn named(id: &str, base: Option<Url>, sources: Sources<'_>) -> Result<Picked, Er
         return Err(Error::Usage(format!("the model {id:?} is not PROVIDER/NAME. The providers are {providers}.")));
     };
     let usual = provider.hosted.map(|(_, name)| name).or(clouds::usual_model(provider));
+    let is_default = name == "default";
     let name = match (name, usual) {
         ("default", None) if provider == AZURE => {
             return Err(Error::Usage("azure/ has no default. Name one of your deployments: azure/NAME".into()));
@@ -96,6 +98,9 @@ fn named(id: &str, base: Option<Url>, sources: Sources<'_>) -> Result<Picked, Er
         ("default", Some(name)) | (name, _) => name,
     };
     let access = Access::find(provider, name, base, sources)?;
+    // Mantle has no profiles that span regions.
+    let is_regional = is_default && matches!(access.route, Route::Mantle { .. });
+    let name = name.strip_prefix("global.").filter(|_| is_regional).unwrap_or(name);
     Ok(Picked { provider: access.provider, name: name.into(), http: Http::new(access, sources.env)?, listing: None })
 }
 

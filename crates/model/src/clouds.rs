@@ -8,7 +8,9 @@ use reqwest::Url;
 
 use crate::Error;
 use crate::access::{Access, Proof, Sources, parse_base};
-use crate::route::Route;
+use crate::route::{self, Route};
+
+const MANTLE_ADDRESS: &str = "ANTHROPIC_BEDROCK_MANTLE_BASE_URL";
 
 /// What `default` stands for.
 pub(crate) fn usual_model(provider: Provider) -> Option<&'static str> {
@@ -19,18 +21,51 @@ pub(crate) fn usual_model(provider: Provider) -> Option<&'static str> {
     }
 }
 
+/// Bedrock has two services, Runtime and Mantle, with routes and signatures of their own. The address tells which.
 pub(crate) fn bedrock(model: &str, custom: Option<Url>, sources: Sources<'_>) -> Result<Access, Error> {
-    let region = label("the AWS region", aws::region(sources.env)?)?;
-    let named = address(custom, &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"], sources)?;
+    let runtime = address(custom, &["ANTHROPIC_BEDROCK_BASE_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"], sources)?;
+    let mut is_mantle = runtime.is_none() && sources.first(&[MANTLE_ADDRESS]).is_some();
+    let named = address(runtime, &[MANTLE_ADDRESS], sources)?;
+    let region = match named.as_ref().and_then(service_and_region) {
+        Some((service, region)) => {
+            is_mantle = service == route::MANTLE;
+            region.to_owned()
+        }
+        None => label("the AWS region", aws::region(sources.env)?)?,
+    };
     let mut base = named.map_or_else(|| own(&format!("bedrock-runtime.{region}.amazonaws.com")), Ok)?;
+    let format = match model {
+        // An application's inference profile does not say which model it is for.
+        _ if is_claude(model) || model.contains(":application-inference-profile/") => Format::Anthropic,
+        // These take tools only there.
+        _ if model.contains("openai.gpt-") && !model.contains("gpt-oss") => Format::Responses,
+        _ => Format::Chat,
+    };
     cut_at(&mut base, &["v1"], "");
+    let path = base.path().trim_end_matches('/').to_owned();
+    let (before, is_at_openai) = path.strip_suffix("/openai").map_or((&*path, false), |before| (before, true));
+    let before = before.strip_suffix("/anthropic").filter(|_| is_mantle).unwrap_or(before);
+    let ending = match format {
+        _ if !is_mantle => "",
+        Format::Anthropic => "/anthropic/v1",
+        // Only a model's card says which of the two paths serves it, so the person's word counts.
+        Format::Chat if !is_at_openai => "/v1",
+        _ => "/openai/v1",
+    };
+    base.set_path(&format!("{before}{ending}"));
     let proof = match sources.first(BEDROCK.keys) {
         Some(key) => Proof::key("authorization", key),
         None => Proof::Renewed(aws::credential(sources.env, sources.programs())?),
     };
-    // An application's inference profile does not say which model it is for.
-    let provider = speaking(BEDROCK, is_claude(model) || model.contains(":application-inference-profile/"));
-    Ok(Access { route: Route::Bedrock { region }, ..Access::new(provider, base, proof) })
+    let route = if is_mantle { Route::Mantle { region } } else { Route::Bedrock { region } };
+    Ok(Access { route, ..Access::new(Provider { format, ..BEDROCK }, base, proof) })
+}
+
+/// From one of AWS's own hosts, where a private endpoint's id may stand before them.
+fn service_and_region(url: &Url) -> Option<(&str, &str)> {
+    let host = url.host_str().filter(|host| [".api.aws", ".amazonaws.com"].iter().any(|end| host.ends_with(end)))?;
+    let mut labels = host.split('.').skip_while(|label| !label.starts_with("bedrock-"));
+    labels.next().zip(labels.next())
 }
 
 pub(crate) fn vertex(model: &str, custom: Option<Url>, sources: Sources<'_>) -> Result<Access, Error> {
@@ -178,6 +213,29 @@ mod tests {
             (AZURE, "Claude", "ANTHROPIC_FOUNDRY_RESOURCE", "r", "r.services.ai.azure.com/anthropic/v1"),
         ] {
             assert_eq!(base(provider, model, variable, value), format!("https://{expected}"));
+        }
+    }
+
+    #[test]
+    fn a_bedrock_host_tells_its_service_and_region_and_the_model_its_path() {
+        let (mantle, private) =
+            ("bedrock-mantle.us-east-2.api.aws", "vpce-1.bedrock-mantle.us-east-2.vpce.amazonaws.com");
+        for (model, host, given, path, service) in [
+            ("anthropic.claude-m", mantle, "", "/anthropic/v1", "mantle"),
+            ("anthropic.claude-m", private, "/openai/v1", "/anthropic/v1", "mantle"),
+            ("openai.gpt-6-sol", mantle, "/v1", "/openai/v1", "mantle"),
+            ("openai.gpt-oss-120b", mantle, "/anthropic", "/v1", "mantle"),
+            ("xai.m", mantle, "/openai/v1", "/openai/v1", "mantle"),
+            ("xai.m", "bedrock-runtime.us-east-2.amazonaws.com", "/openai/v1", "/", "runtime"),
+        ] {
+            let sources = Sources { env: &|_| None, personal: &Personal::default() };
+            let access = bedrock(model, Url::parse(&format!("https://{host}{given}")).ok(), sources).unwrap();
+            let signed_for = match access.route {
+                Route::Mantle { region } => ("mantle", region),
+                Route::Bedrock { region } => ("runtime", region),
+                _ => panic!("{model} at {host} is not signed for"),
+            };
+            assert_eq!((access.base.path(), signed_for), (path, (service, "us-east-2".into())), "{model} at {host}");
         }
     }
 

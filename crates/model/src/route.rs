@@ -11,10 +11,16 @@ const NOT_WITH_A_PLAN: &[&str] = &["max_output_tokens", "prompt_cache_retention"
 const NAMESPACE: &str = "bailiwick";
 /// Without it, Vertex does not know Anthropic's search tool.
 const SEARCH_BETA: &str = "web-search-2025-03-05";
+/// As it is named in a host and in a signature.
+pub(crate) const MANTLE: &str = "bedrock-mantle";
 
 pub(crate) enum Route {
     Plain,
     Bedrock {
+        region: String,
+    },
+    /// Bedrock's other service, which takes each maker's requests as they are.
+    Mantle {
         region: String,
     },
     /// `place` is `projects/ID/locations/NAME`.
@@ -38,12 +44,12 @@ impl Route {
         match self {
             Self::Bedrock { .. } => "bedrock-2023-05-31",
             Self::Vertex { .. } => "vertex-2023-10-16",
-            Self::Plain | Self::Plan => "2023-06-01",
+            Self::Plain | Self::Mantle { .. } | Self::Plan => "2023-06-01",
         }
     }
 
     pub fn adapt(&self, Outgoing { path, headers, body }: &mut Outgoing) {
-        let bytes = body.as_ref().filter(|_| !matches!(self, Self::Plain));
+        let bytes = body.as_ref().filter(|_| !matches!(self, Self::Plain | Self::Mantle { .. }));
         let Some(mut fields) = bytes.and_then(|bytes| serde_json::from_slice::<Map<_, _>>(bytes).ok()) else { return };
         let mut take = |name: &str| headers.remove(name)?.to_str().ok().map(str::to_owned);
         let model = fields.get("model").and_then(Value::as_str).unwrap_or_default().to_owned();
@@ -83,7 +89,7 @@ impl Route {
                     }
                 }
             }
-            (Self::Plain, _) => {}
+            (Self::Plain | Self::Mantle { .. }, _) => {}
         }
         *body = Some(Value::from(fields).to_string().into_bytes());
     }
@@ -92,8 +98,9 @@ impl Route {
     pub fn proof(&self, secret: &Secret, url: &Url, body: Option<&[u8]>) -> Vec<(&'static str, String)> {
         match (secret, self) {
             (Secret::Bearer(token), _) => vec![("authorization", format!("Bearer {token}"))],
-            (Secret::Aws(keys), Self::Bedrock { region }) => {
-                keys.sign(region, "bedrock", if body.is_some() { "POST" } else { "GET" }, url, body.unwrap_or_default())
+            (Secret::Aws(keys), Self::Bedrock { region } | Self::Mantle { region }) => {
+                let service = if matches!(self, Self::Mantle { .. }) { MANTLE } else { "bedrock" };
+                keys.sign(region, service, if body.is_some() { "POST" } else { "GET" }, url, body.unwrap_or_default())
             }
             (Secret::Aws(_), _) => Vec::new(),
         }

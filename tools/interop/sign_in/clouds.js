@@ -33,7 +33,8 @@ async function awsCaller(request) {
   demand(AWS_KEYS[id], 403, { message: `unknown credentials: ${authorization}` });
   const credentials = { accessKeyId: id, ...AWS_KEYS[id] };
   const sha256 = Hash.bind(null, "sha256");
-  const signer = new SignatureV4({ credentials, region, service: "bedrock", sha256, applyChecksum: false });
+  const service = request.path.startsWith("/mantle/") ? "bedrock-mantle" : "bedrock";
+  const signer = new SignatureV4({ credentials, region, service, sha256, applyChecksum: false });
   const headers = Object.fromEntries(names.split(";").map((name) => [name, request.headers[name]]));
   const signingDate = new Date(headers["x-amz-date"].replace(/(....)(..)(..T..)(..)/, "$1-$2-$3:$4:"));
   demand(headers.host && Math.abs(signingDate - Date.now()) < 300_000, 403, { message: "signature expired" });
@@ -153,6 +154,14 @@ serve(state, (app) => {
   pass(/^\/v1\/projects\/.*\/endpoints\/openapi\/chat\/completions$/, "chat/completions", (request, body) => {
     demand(body.model.startsWith("google/"), 400, "the model needs its publisher");
     return google(request);
+  });
+  pass("/runtime/openai/v1/responses", "responses", awsCaller);
+  pass("/mantle/v1/chat/completions", "chat/completions", awsCaller);
+  pass("/mantle/openai/v1/responses", "responses", awsCaller);
+  pass("/mantle/anthropic/v1/messages", "messages", (request, body) => {
+    demand(request.headers["anthropic-version"] === "2023-06-01", 400, "no version");
+    demand(body.stream && body.model.startsWith("anthropic."), 400, "wrong fields");
+    return awsCaller(request);
   });
   pass("/openai/v1/responses", "responses", azure("api-key", "https://cognitiveservices.azure.com"));
   pass("/anthropic/v1/messages", "messages", (request) => {

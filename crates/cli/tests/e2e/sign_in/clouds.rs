@@ -77,6 +77,23 @@ fn bedrock_is_signed_for_with_keys_from_variables_or_a_profile_or_takes_its_own_
 }
 
 #[test]
+fn each_of_bedrocks_two_services_gets_its_own_routes_and_signature() {
+    let clouds = Clouds::start();
+    let (runtime, mantle) = ("ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL");
+    for (variable, given, model, path) in [
+        (mantle, "mantle/anthropic", "default", "mantle/anthropic/v1/messages"),
+        (mantle, "mantle/anthropic", "openai.gpt-6-sol", "mantle/openai/v1/responses"),
+        (mantle, "mantle", "qwen.coder", "mantle/v1/chat/completions"),
+        (runtime, "runtime/openai/v1", "global.openai.gpt-6-sol", "runtime/openai/v1/responses"),
+    ] {
+        let person = Person::new().with(variable, &format!("{}/{given}", clouds.service.url));
+        let person =
+            person.with("AWS_ACCESS_KEY_ID", "AKIDLASTING").with("AWS_SECRET_ACCESS_KEY", "lasting/secret+key");
+        clouds.answers(&person, &format!("bedrock/{model}"), &format!("/{path} AKIDLASTING in us-east-1"));
+    }
+}
+
+#[test]
 fn a_role_comes_from_aws_itself_once_and_never_from_a_program_in_the_checkout() {
     let clouds = Clouds::start();
     let person = clouds.person();
