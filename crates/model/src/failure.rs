@@ -6,6 +6,8 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 const MAX_QUOTED: usize = 2000;
+/// The field with which an Ollama says that it is itself signed out of its cloud.
+pub(crate) const OLLAMA_SIGN_IN: &str = "signin_url";
 
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
@@ -114,7 +116,8 @@ impl Failure {
     /// An error inside a stream that began with HTTP 200.
     pub fn from_event(event: &Value) -> Self {
         let report = Report::read(event);
-        let status = report.error["code"].as_u64().filter(|code| (400..600).contains(code));
+        let status = ["code", "http_status"].iter().find_map(|key| report.error[key].as_u64());
+        let status = status.filter(|code| (400..600).contains(code));
         let is_throttling = status == Some(429) || THROTTLING.iter().any(|code| report.words.contains(code));
         let kind = report.kind(status.map(|code| code as u16));
         Self { is_throttling, words: report.words, ..Self::new(kind, report.message) }
@@ -140,15 +143,36 @@ impl<'a> Report<'a> {
         }
         message.truncate(message.floor_char_boundary(MAX_QUOTED));
         let codes = [&error["param"], &error["type"], &error["code"], &error["details"]["error_code"]];
-        let words = codes.into_iter().filter_map(Value::as_str).chain([&*message]).collect::<Vec<_>>().join(" ");
+        // At OpenRouter this means a malformed message, and at OpenAI a forbidden one.
+        let typed = error_type(error).filter(|code| *code != "invalid_prompt");
+        let sign_in = body.get(OLLAMA_SIGN_IN).map(|_| OLLAMA_SIGN_IN);
+        let codes = codes.into_iter().filter_map(Value::as_str).chain(typed).chain(sign_in);
+        let words = codes.chain([&*message]).collect::<Vec<_>>().join(" ");
         Self { error, message, words: words.to_lowercase() }
+    }
+
+    /// What OpenRouter states in fields of its own, where the status would mislead.
+    fn stated_kind(&self) -> Option<Kind> {
+        let (metadata, availability) = (&self.error["metadata"], &self.error["availability"]);
+        match (availability["code"].as_str(), error_type(self.error)) {
+            // It holds credit back for the requests that are still running.
+            _ if metadata["limit_source"] == "openrouter_in_flight_budget" => Some(Kind::Passing(self.wait())),
+            _ if availability["retryable"] == true => Some(Kind::Passing(self.wait())),
+            // Moderation and guardrails answer 403, like a wrong key.
+            _ if metadata["reasons"].is_array() || metadata["patterns"].is_array() => Some(Kind::Declined),
+            (Some("region_restricted"), _) | (_, Some("refusal")) => Some(Kind::Declined),
+            (Some("model_not_found" | "wrong_endpoint"), _) => Some(Kind::NotFound),
+            (_, Some("token_limit_exceeded")) => Some(Kind::Spent),
+            _ => None,
+        }
     }
 
     fn kind(&self, status: Option<u16>) -> Kind {
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.words.contains(phrase));
+        if let Some(kind) = self.stated_kind() {
+            return kind;
+        }
         match status {
-            // OpenRouter holds credit back for the requests that are still running.
-            _ if self.error["metadata"]["limit_source"] == "openrouter_in_flight_budget" => Kind::Passing(self.wait()),
             _ if says(SPENT) => Kind::Spent,
             // Groq could not parse one call of the model's.
             _ if says(&["tool_use_failed"]) => Kind::Passing(None),
@@ -185,6 +209,9 @@ impl<'a> Report<'a> {
     }
 
     fn wait(&self) -> Option<Duration> {
+        if let Some(delay) = self.error["availability"]["retry_after"].as_f64() {
+            return Duration::try_from_secs_f64(delay).ok();
+        }
         let details = self.error["details"].as_array().into_iter().flatten();
         if let Some(delay) = details.filter_map(|detail| detail["retryDelay"].as_str()).next() {
             return seconds(delay.trim_end_matches('s'), 1.0);
@@ -199,6 +226,11 @@ impl<'a> Report<'a> {
         let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
         Some((number.trim_end_matches('.'), unit))
     }
+}
+
+/// OpenRouter's name for an error, which is the same whichever provider is behind it.
+pub(crate) fn error_type(error: &Value) -> Option<&str> {
+    error["metadata"]["error_type"].as_str().or(error["error_type"].as_str())
 }
 
 fn seconds(number: &str, scale: f64) -> Option<Duration> {

@@ -12,14 +12,14 @@ use serde_json::Value;
 
 use crate::choice::{self, Target};
 use crate::draft::Draft;
-use crate::failure::{Failure, Kind};
+use crate::failure::{self, Failure, Kind};
 use crate::frames::Frames;
 use crate::http::{Http, Patience, Response};
 use crate::ladder::{Form, Ladder};
 use crate::message::random;
 use crate::probe::{self, Server};
 use crate::wire::{self, Decoder, Wire};
-use crate::{Choice, Error, Event, Message, Prices, Reply, Request, Usage, repair};
+use crate::{Choice, Error, Event, Finish, Message, Prices, Reply, Request, Usage, repair};
 
 const DEFAULT_RETRIES: u32 = 5;
 /// For a server that is down or silent, which waiting seldom mends.
@@ -398,6 +398,9 @@ impl Model {
             Kind::Key if failure.cause.contains("anthropic-workspace-id") => {
                 "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace that this key may use.".into()
             }
+            Kind::Key if failure.words.contains(failure::OLLAMA_SIGN_IN) => {
+                "Run `ollama signin`, which its cloud models need.".into()
+            }
             Kind::Key => self.http.advice.clone(),
             Kind::Spent if self.target.provider == CHATGPT => {
                 format!("See the plan's limits at {}, and go on later with --resume.", chatgpt::SETTINGS)
@@ -426,6 +429,10 @@ fn feed(message: &[u8], decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Res
     // Skipping an event that cannot be read would leave a hole in a file's new content.
     let event: Value = serde_json::from_str(&String::from_utf8_lossy(message))
         .map_err(|error| Failure::passing(format!("the stream holds an event that is not JSON ({error})")))?;
+    if failure::error_type(&event["error"]) == Some("max_tokens_exceeded") {
+        draft.finish = Some(Finish::Length);
+        return Ok(true);
+    }
     if !event["error"].is_null() || event["type"] == "error" {
         draft.finish = None;
         return Err(Failure::from_event(&event));

@@ -86,10 +86,17 @@ pub(crate) fn ollama(http: &Http, name: &str, preferred: Option<u64>) -> Result<
     let trained = positive(&info[format!("{architecture}.context_length")]);
     let mut settings = shown["parameters"].as_str().unwrap_or_default().lines();
     let own = settings.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
-    let window = own.or(preferred).filter(|&tokens| tokens > 0).unwrap_or(OLLAMA_WINDOW);
+    let usual = trained.filter(|_| is_in_cloud(http, name, &shown)).unwrap_or(OLLAMA_WINDOW);
+    let window = own.or(preferred).filter(|&tokens| tokens > 0).unwrap_or(usual);
     let stated = || parameters_in(shown["details"]["parameter_size"].as_str()?);
     let parameters = info["general.parameter_count"].as_f64().or_else(stated);
     Ok(Found { server: Server::Ollama, window: Some(window.min(trained.unwrap_or(u64::MAX))), parameters })
+}
+
+/// Ollama's cloud serves each model with its full window, and takes none of this machine's memory.
+fn is_in_cloud(http: &Http, name: &str, shown: &Value) -> bool {
+    let is_tagged = name.rsplit_once(':').is_some_and(|(_, tag)| tag == "cloud" || tag.ends_with("-cloud"));
+    is_tagged || shown["remote_host"].is_string() || http.address().starts_with("https://ollama.com/")
 }
 
 /// The window that Ollama has loaded `name` with, if it is loaded.

@@ -23,6 +23,8 @@ pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {
     if target.provider == OPENROUTER {
         body.add("reasoning", target.effort.as_ref().map(|effort| object! {"effort": effort}));
         body.add("session_id", (!request.cache_key.is_empty()).then(|| super::identifier(request.cache_key)));
+        // For a small window it would drop the middle of the conversation without a word.
+        body.add_list("plugins", [object! {"id": "context-compression", "enabled": false}]);
         // Claude is cached only on request, and a router may choose it.
         let vendor = target.name.trim_start_matches('~').split('/').next();
         let caches = matches!(vendor, Some("anthropic" | "openrouter")) && !request.tools.is_empty();
@@ -169,6 +171,9 @@ impl Decoder for Stream {
         if !self.refusal.is_empty() {
             draft.finish = Some(Finish::Refused(std::mem::take(&mut self.refusal)));
         }
+        if self.details.extract_if(.., |detail| lacks_signature(detail)).count() > 0 {
+            self.reasoning = None;
+        }
         let mut own: Map<_, _> =
             self.reasoning.take().map(|(key, text)| (key.into(), text.into())).into_iter().collect();
         if !self.details.is_empty() {
@@ -217,8 +222,8 @@ impl Stream {
         match (key, self.details.last_mut().filter(same_block)) {
             (Some(key), Some(last)) => {
                 append(last, key, text(&piece[key]));
-                if !text(&piece["signature"]).is_empty() {
-                    last["signature"] = piece["signature"].clone();
+                for field in ["signature", "format"].into_iter().filter(|field| !text(&piece[field]).is_empty()) {
+                    last[field] = piece[field].clone();
                 }
             }
             _ => {
@@ -228,6 +233,13 @@ impl Stream {
         }
         Ok(())
     }
+}
+
+/// Claude and Gemini refuse such reasoning when it comes back, as after a reply that was cut short.
+fn lacks_signature(detail: &Value) -> bool {
+    detail["type"] == "reasoning.text"
+        && ["anthropic-claude-v1", "google-gemini-v1"].contains(&text(&detail["format"]))
+        && text(&detail["signature"]).is_empty()
 }
 
 fn is_finished(call: &ToolCall) -> bool {
@@ -245,6 +257,9 @@ fn read_usage(usage: &Value, draft: &mut Draft<'_>) {
             output: count(&usage["completion_tokens"])
                 .max(count(&usage["total_tokens"]).saturating_sub(count(&usage["prompt_tokens"]))),
         };
-        draft.cost = usage["cost"].as_f64().filter(|cost| *cost >= 0.0);
+        // With the person's own key for the provider, OpenRouter's `cost` is only its fee.
+        let billed_apart =
+            usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+        draft.cost = usage["cost"].as_f64().map(|cost| cost + billed_apart.unwrap_or(0.0)).filter(|cost| *cost >= 0.0);
     }
 }

@@ -39,6 +39,7 @@ pub(crate) const OPTIONAL_SETTINGS: &[&str] = &[
     "thinking.display",
     "stream_options",
     "include",
+    "plugins",
     "cache_control",
     CONTEXT_EDITING,
     "output_config",

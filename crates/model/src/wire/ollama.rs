@@ -15,7 +15,6 @@ pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {
     options.add("temperature", request.temperature);
     options.add_list("stop", request.stop.iter().copied());
     let mut body = object! {"model": &target.name, "truncate": false, "shift": false, "options": options};
-    let level = |effort: &'a str| if effort == "none" { Json::from(false) } else { effort.into() };
     // A reply that has been begun cannot also open with thinking.
     body.add("think", request.prefill.map(|_| false.into()).or(target.effort.as_deref().map(level)));
     body.add_list("tools", request.tools.iter().map(chat::tool));
@@ -23,6 +22,16 @@ pub(super) fn body<'a>(target: &'a Target, request: &Request<'a>) -> Json<'a> {
     let prefill = request.prefill.map(|prefill| object! {"role": "assistant", "content": prefill});
     body.add_list("messages", system.into_iter().chain(in_order(request.messages).map(message)).chain(prefill));
     body
+}
+
+/// Ollama knows four levels, and its `/v1` routes round the others in the same way.
+fn level(effort: &str) -> Json<'_> {
+    match effort {
+        "none" => false.into(),
+        "minimal" => "low".into(),
+        "xhigh" | "ultra" => "max".into(),
+        _ => effort.into(),
+    }
 }
 
 fn message(message: &Message) -> Json<'_> {

@@ -73,6 +73,27 @@ fn openrouters_reasoning_is_joined_and_its_cost_is_taken() {
 }
 
 #[test]
+fn with_the_persons_own_key_at_openrouter_the_providers_bill_counts_too() {
+    for (is_byok, cost) in [(true, 5.25), (false, 0.25)] {
+        let usage = json!({"cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 5}});
+        let priced = json!({"choices": [{"delta": {}, "finish_reason": "stop"}], "usage": usage});
+        assert_eq!(greet(&Mock::new([Answer::events([priced])]).model("openrouter/a/b")).unwrap().cost, Some(cost));
+    }
+}
+
+#[test]
+fn claudes_reasoning_goes_back_to_openrouter_only_with_its_signature() {
+    for (format, signature, goes_back) in
+        [("anthropic-claude-v1", "", false), ("anthropic-claude-v1", "S", true), ("unknown", "", true)]
+    {
+        let first = json!({"reasoning": "hm", "reasoning_details": [{"type": "reasoning.text", "text": "hm"}]});
+        let last = json!({"type": "reasoning.text", "format": format, "signature": signature});
+        let message = replayed("openrouter/a/b", [first, json!({"content": "ok", "reasoning_details": [last]})]);
+        assert_eq!(["reasoning", "reasoning_details"].map(|key| message.get(key).is_some()), [goes_back; 2]);
+    }
+}
+
+#[test]
 fn geminis_signature_goes_back_on_its_call() {
     let signature = json!({"google": {"thought_signature": "S"}});
     let mut call = piece(Some("a"), None, Some("read_file"), "{}");

@@ -98,3 +98,21 @@ fn an_effort_is_dropped_for_a_model_that_cannot_think() {
         [&json!("low"), &Value::Null]
     );
 }
+
+#[test]
+fn an_effort_that_ollama_does_not_know_becomes_its_nearest_level() {
+    for (effort, level) in [("none", json!(false)), ("minimal", json!("low")), ("xhigh", json!("max"))] {
+        let mock = ollama([native(json!({"content": "ok"}), "stop")], "");
+        greet(&resolve(&Choice { effort: Some(effort.into()), ..mock.choice("ollama/m") }, &[]).unwrap()).unwrap();
+        assert_eq!(mock.last()["think"], level);
+    }
+}
+
+#[test]
+fn a_cloud_model_has_its_whole_window_and_needs_ollamas_own_sign_in() {
+    for (id, window) in [("ollama/m:cloud", 65536), ("ollama/m:9b-cloud", 65536), ("ollama/m-cloud", 32768)] {
+        assert_eq!(ollama([], "").model(id).context_window(), window, "{id}");
+    }
+    let mock = ollama([Answer::json(401, json!({"error": "unauthorized", "signin_url": "https://o.example"}))], "");
+    assert!(greet(&mock.model("ollama/m:cloud")).unwrap_err().to_string().contains("Run `ollama signin`"));
+}

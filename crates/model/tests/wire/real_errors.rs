@@ -128,6 +128,44 @@ fn openrouters_in_flight_budget_is_waited_for() {
 }
 
 #[test]
+fn openrouters_own_name_for_an_error_counts_before_its_status() {
+    let typed = |name| json!({"metadata": {"error_type": name}});
+    let unavailable = |code| json!({"availability": {"code": code, "retryable": false}});
+    let outcome = |status: u16, mut error: Value| {
+        (error["code"], error["message"]) = (status.into(), "Provider returned error".into());
+        let mock = Mock::new([Answer::json(status, json!({"error": error})), says(CHAT, "ok")]);
+        greet(&mock.model("openrouter/m"))
+    };
+    for (status, error, advice) in [
+        (403, json!({"metadata": {"reasons": ["violence"]}}), "rewind"),
+        (403, json!({"metadata": {"patterns": ["ignore all"]}}), "rewind"),
+        (403, unavailable("region_restricted"), "another model"),
+        (400, typed("refusal"), "rewind"),
+        (400, typed("content_policy_violation"), "rewind"),
+        (400, typed("token_limit_exceeded"), "Add credit"),
+        (400, unavailable("model_not_found"), "model's name"),
+    ] {
+        let said = outcome(status, error.clone()).unwrap_err().to_string();
+        assert!(said.contains(advice), "{error}: {said}");
+    }
+    assert_eq!(outcome(400, typed("context_length_exceeded")), Err(Error::Overflow { window: None }));
+    assert_eq!(outcome(400, typed("invalid_prompt")).unwrap().turn.text, "ok");
+
+    let passing = json!({"message": "None", "http_status": 404, "availability": {"retryable": true, "retry_after": 9}});
+    assert_eq!(wait_after("openrouter/m", Answer::events([json!({"error": passing})])), Some(Duration::from_secs(9)));
+}
+
+#[test]
+fn openrouter_neither_shortens_a_prompt_nor_fails_a_reply_that_reached_its_limit() {
+    let error = json!({"code": 400, "message": "Stopped", "metadata": {"error_type": "max_tokens_exceeded"}});
+    let events = [json!({"choices": [{"delta": {"content": "half"}}]}), json!({"error": error})];
+    let mock = Mock::new([Answer::events(events)]);
+    let reply = greet(&mock.model("openrouter/m")).unwrap();
+    assert_eq!((reply.finish, reply.turn.text.as_str()), (Finish::Length, "half"));
+    assert_eq!(mock.last()["plugins"], json!([{"id": "context-compression", "enabled": false}]));
+}
+
+#[test]
 fn openrouter_is_told_the_session_and_to_cache_wherever_claude_may_answer() {
     for (name, sent_name, caches) in [
         ("anthropic/claude-sonnet-5.6", "anthropic/claude-sonnet-5.6", true),
