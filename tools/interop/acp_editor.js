@@ -9,6 +9,7 @@ import { PROTOCOL_VERSION, client, ndJsonStream } from "@agentclientprotocol/sdk
 /**
  * @typedef {object} Plan
  * @property {string} [load] A session to go on with.
+ * @property {string} [cwd] The folder that is open, if not this one.
  * @property {object[]} [mcpServers]
  * @property {(string | object[])[]} prompts Words, or content blocks.
  * @property {string[]} [answers] For each question: an option's name, "cancel", "hang up", or "!" and a shell line.
@@ -58,7 +59,7 @@ try {
   await editor.connectWith(ndJsonStream(Writable.toWeb(agent.stdin), Readable.toWeb(agent.stdout)), async (peer) => {
     const clientCapabilities = plan.forms ? { elicitation: { form: {} } } : {};
     heard.agent = await peer.request("initialize", { protocolVersion: PROTOCOL_VERSION, clientCapabilities });
-    const place = { cwd: process.cwd(), mcpServers: plan.mcpServers ?? [] };
+    const place = { cwd: plan.cwd ?? process.cwd(), mcpServers: plan.mcpServers ?? [] };
     if (plan.load) await peer.request("session/load", { ...place, sessionId: plan.load });
     else heard.sessionId = (await peer.request("session/new", place)).sessionId;
     for (const words of plan.prompts) {

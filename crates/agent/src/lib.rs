@@ -58,6 +58,7 @@ pub use conversation::transcript;
 pub use ending::{Ending, StopReason};
 pub use error::{Error, catch_panic};
 pub use event::{Event, Listener, Spent};
+pub use mentions::mentions_from_root;
 pub use options::{Options, Pool};
 pub use profile::full::instructions;
 pub use runner::{Runner, Worker, attended};

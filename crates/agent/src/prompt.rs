@@ -35,6 +35,12 @@ pub(crate) fn root(session: &Session) -> String {
     format!("\nRoot: {}\n", text::inert(&session.workspace().root().to_string_lossy(), 500))
 }
 
+/// The line that says where the person's own relative paths start, unless that is the root.
+pub(crate) fn persons_folder(session: &Session, dir: &Path) -> String {
+    let below = dir.strip_prefix(session.workspace().root()).ok().filter(|below| *below != "");
+    below.map(|below| format!("The person is in {}\n", text::inert(&below.to_string_lossy(), 500))).unwrap_or_default()
+}
+
 /// The persona's section, if the session has one.
 pub(crate) fn role(session: &Session, budget: &PromptBudget) -> Result<String> {
     Ok(role::of(session)?.map(|role| persona::section(role, budget.instruction_bytes)).unwrap_or_default())

@@ -141,8 +141,5 @@ fn setting(session: &Session, dir: &Path) -> String {
         let _ = writeln!(lines, "Branch at the start: {}", text::inert(&branch, 200));
     }
     lines += "Scratch files: make them by command in ${TMPDIR:-/tmp}\n";
-    if let Some(below) = dir.strip_prefix(session.workspace().root()).ok().filter(|below| *below != "") {
-        let _ = writeln!(lines, "The person is in {}", text::inert(&below.to_string_lossy(), 500));
-    }
-    lines
+    lines + &prompt::persons_folder(session, dir)
 }

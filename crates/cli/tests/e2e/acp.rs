@@ -141,6 +141,25 @@ fn the_editors_own_mcp_servers_can_be_called() {
 }
 
 #[test]
+fn an_editor_on_a_subfolder_has_its_mentions_and_its_servers_start_there() {
+    let repo = repo().file("top", "at the top").file("app/top", "in the app").file("only", "nowhere else");
+    repo.write("app/serve", format!("exec node {:?}", interop_tools().join("sample_server.js")));
+    let server = json!({"name": "s", "command": "/bin/sh", "args": ["./serve"], "env": []});
+    let model = repo.model(&[call("mcp_call", json!({"server": "s", "tool": "echo", "arguments": {"text": "up"}}))]);
+    let link = json!({"type": "resource_link", "name": "top", "uri": format!("file://{}/top", repo.root.display())});
+    let (prompts, cwd) = (json!(["see @top, and @only", [link]]), repo.root.join("app"));
+
+    let heard =
+        edit_with(&repo, &model, json!({"cwd": cwd, "mcpServers": [server], "prompts": prompts, "answers": ["Yes"]}));
+
+    ["see @app/top, and @only", "in the app", "nowhere else"].iter().for_each(|part| assert_has(&model.heard(0), part));
+    assert_lacks(&model.heard(0), "at the top");
+    assert_has(&model.last_heard(), "at the top");
+    assert!(updates(&heard, "tool_call_update").iter().all(|call| call["status"] != "failed"), "{heard}");
+    assert_has(&model.requests()[0].to_string(), "The person is in app");
+}
+
+#[test]
 fn a_wrong_request_is_an_error_that_says_why() {
     let repo = repo();
     let model = repo.model(&[]);

@@ -165,3 +165,14 @@ fn a_tool_that_a_refusal_advises_can_be_called_though_it_is_not_listed() {
     assert_eq!(prefills(&model), ["", "<tool_call>\n", ""]);
     assert_has(&model.heard(2), "calc.py");
 }
+
+#[test]
+fn it_is_told_the_folder_where_the_persons_paths_start() {
+    let repo = project().file("app/main.py", "");
+    let model = small(&repo, &[says("Hello.")]);
+
+    let mut run = repo.command(&["run", "hello", "--model", &model.id, "--base-url", &model.url]);
+    Ran::of(run.current_dir(repo.root.join("app"))).succeeds();
+
+    assert_has(&model.requests()[0].to_string(), "The person is in app");
+}

@@ -1,5 +1,6 @@
 //! One conversation of an editor's.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -21,6 +22,8 @@ const CRASHED: &str = "bailiwick crashed during this turn. Try again, and please
 /// Dropping it interrupts the agent, and waits until its jobs and servers are gone.
 pub(super) struct Conversation {
     runner: Runner,
+    /// The session's `cwd`, where the editor's relative paths start.
+    folder: PathBuf,
     shared: Arc<Shared>,
 }
 
@@ -42,14 +45,14 @@ impl Conversation {
         servers: Vec<McpServer>,
     ) -> Result<Self, Error> {
         let shared = Arc::<Shared>::default();
-        let hearer = Arc::clone(&shared);
+        let (hearer, folder) = (Arc::clone(&shared), options.dir.clone());
         let listener = Arc::new(move |event: Event| hearer.hear(event));
         let runner = Runner::open(workspace, name, options, Arc::default(), listener).map_err(failure)?;
         *locked(&shared.updates) = Some(Updates::new(editor, has_forms, &runner.session)?);
-        for (name, entry) in servers.into_iter().filter_map(entry) {
+        for (name, entry) in servers.into_iter().filter_map(|server| entry(server, &folder)) {
             mcp::lend_server(&runner.session, &name, entry);
         }
-        Ok(Self { runner, shared })
+        Ok(Self { runner, folder, shared })
     }
 
     pub fn id(&self) -> SessionId {
@@ -77,7 +80,7 @@ impl Conversation {
 
     /// Answers at the turn's end.
     pub fn prompt(&self, blocks: &[ContentBlock], responder: Responder<PromptResponse>) -> Result<(), Error> {
-        let mail = match prompt::read(blocks, self.runner.session.workspace().root()) {
+        let mail = match prompt::read(blocks, &self.folder, self.runner.session.workspace().root()) {
             Ok(mail) => mail,
             Err(problem) => return responder.respond_with_error(invalid(problem)),
         };
@@ -152,11 +155,12 @@ impl Shared {
 }
 
 /// An editor's server as `.mcp.json` would have it.
-fn entry(server: McpServer) -> Option<(String, Value)> {
+fn entry(server: McpServer, folder: &Path) -> Option<(String, Value)> {
     match server {
         McpServer::Stdio(local) => {
             let env: Map<_, _> = local.env.into_iter().map(|it| (it.name, it.value.into())).collect();
-            Some((local.name, json!({"command": local.command, "args": local.args, "env": env})))
+            let cwd = folder.to_string_lossy();
+            Some((local.name, json!({"command": local.command, "args": local.args, "env": env, "cwd": cwd})))
         }
         McpServer::Http(remote) => {
             let headers: Map<_, _> = remote.headers.into_iter().map(|it| (it.name, it.value.into())).collect();

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource};
+use bailiwick_agent::mentions_from_root;
 use bailiwick_engine::Mail;
 use bailiwick_text as text;
 use url::Url;
@@ -10,11 +11,12 @@ use url::Url;
 const MAX_BYTES: usize = 4 << 20;
 
 /// A note for each attached text, then the person's words. A linked file becomes a mention, and so is read by the rules.
-pub(super) fn read(blocks: &[ContentBlock], root: &Path) -> Result<Vec<Mail>, &'static str> {
+/// A typed path starts at the editor's `folder`.
+pub(super) fn read(blocks: &[ContentBlock], folder: &Path, root: &Path) -> Result<Vec<Mail>, &'static str> {
     let (mut mail, mut words, mut attached_bytes) = (Vec::new(), String::new(), 0);
     for block in blocks {
         match block {
-            ContentBlock::Text(typed) => words += &typed.text,
+            ContentBlock::Text(typed) => words += &mentions_from_root(&typed.text, folder, root),
             ContentBlock::ResourceLink(link) => words += &mention(&link.uri, root),
             ContentBlock::Resource(embedded) => match &embedded.resource {
                 EmbeddedResourceResource::TextResourceContents(content) => {
@@ -63,7 +65,7 @@ mod tests {
     fn an_attached_binary_file_is_taken_as_a_link() {
         let attached = |uri| {
             let block = json!({"type": "resource", "resource": {"uri": uri, "blob": "AAAA"}});
-            read(&[serde_json::from_value(block).unwrap()], Path::new("/root"))
+            read(&[serde_json::from_value(block).unwrap()], Path::new("/root"), Path::new("/root"))
         };
         assert!(matches!(&attached("file:///root/p.png").unwrap()[..], [Mail::Prompt(words)] if words == "@\"p.png\""));
         assert!(attached("editor:///pasted").is_err());

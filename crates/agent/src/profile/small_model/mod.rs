@@ -68,7 +68,7 @@ impl ModelProfile for SmallModel {
 
     fn system_prompt(&self, session: &Session, window: usize, dir: &Path, notices: &mut Vec<String>) -> Result<String> {
         let (budget, all) = (self.prompt_budget(window), intents::listed(session.workspace())?);
-        let mut text = format!("{RULES}{}", prompt::role(session, &budget)?);
+        let mut text = format!("{RULES}{}{}", prompt::persons_folder(session, dir), prompt::role(session, &budget)?);
         if role::may_call(session, SELECT_ACTIVE_INTENT.id)
             && handshake::open_intent(session)?.is_none()
             && all.open().next().is_some()
