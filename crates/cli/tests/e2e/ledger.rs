@@ -307,6 +307,14 @@ fn mistakes_are_named() {
 }
 
 #[test]
+fn log_and_blame_name_a_line_of_the_trace_that_they_cannot_read() {
+    let repo = Repo::new().file("f", "one\n").file(TRACE, "{\"path\": \"f\"}\n{\"path\": f}\n");
+    for args in [&["log"][..], &["blame", "f"]] {
+        assert_has(&repo.bailiwick(args).succeeds().stderr, "line 2 of agent_trace.jsonl");
+    }
+}
+
+#[test]
 fn every_record_meets_the_rules_of_agent_trace() {
     let repo = shared_file();
     repo.agent("A").writes("src/empty file", "").succeeds();

@@ -13,6 +13,9 @@ pub const ORIGIN: &str = "origin";
 
 /// How the trace looked when it was last indexed. This ledger's own records need no index.
 pub const INDEXED_TRACE: &str = "indexed trace";
+/// The line where the trace's first unreadable record begins, and the byte where it ends. The end is 0 if there is none.
+pub const TRACE_FAULT_LINE: &str = "trace fault line";
+pub const TRACE_FAULT_END: &str = "trace fault end";
 
 pub fn get(store: &Store, name: &str) -> Result<i64> {
     Ok(column(store, "SELECT value FROM ledger_marks WHERE name = ?", [name])?.pop().unwrap_or(0))

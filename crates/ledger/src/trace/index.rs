@@ -29,6 +29,16 @@ impl Ledger {
         Ok(found.into_iter().map(|traced| traced.entry).collect())
     }
 
+    /// The first line of the trace that `log` and `blame` have had to pass over, counted from 1.
+    pub fn unreadable_trace_line(&self) -> Result<Option<i64>> {
+        let stamp =
+            disk::open_regular(&self.records_dir, TRACE.as_ref()).ok().flatten().and_then(|it| super::stamp(&it));
+        let is_indexed =
+            stamp.is_some_and(|stamp| stamp != 0) && stamp == Some(marks::get(&self.store, marks::INDEXED_TRACE)?);
+        let is_faulty = is_indexed && marks::get(&self.store, marks::TRACE_FAULT_END)? > 0;
+        is_faulty.then(|| marks::get(&self.store, marks::TRACE_FAULT_LINE)).transpose()
+    }
+
     /// The entries that `find` picks from an index that is up to date.
     pub(super) fn read_trace(&self, find: impl FnOnce(&Store) -> Result<Vec<Place>>) -> Result<Vec<Traced>> {
         let Ok(Some(file)) = disk::open_regular(&self.records_dir, TRACE.as_ref()) else { return Ok(Vec::new()) };
@@ -45,7 +55,7 @@ impl Ledger {
         for same in places.chunk_by(|one, next| one.record == next.record) {
             let mut text = vec![0; same[0].length];
             if file.read_exact_at(&mut text, same[0].start).is_ok() && name_of(&text) == same[0].record {
-                entries.splice(.., entries_of(&text, git::prefix(&self.root)).into_iter().map(Some));
+                entries.splice(.., entries_of(&text, git::prefix(&self.root)).0.into_iter().map(Some));
                 found.extend(same.iter().filter_map(|place| entries.get_mut(place.nth)?.take()));
             }
         }
@@ -57,6 +67,7 @@ impl Ledger {
         let (ids, prefix) = (Ids::of(self)?, git::prefix(&self.root));
         let mut start = unchanged_start(file, &trace_index::stretches(&self.store)?);
         trace_index::forget_from(&self.store, start)?;
+        let mut has_fault = marks::get(&self.store, marks::TRACE_FAULT_END)? > 0;
         let mut reader = BufReader::with_capacity(1 << 16, file);
         reader.seek(SeekFrom::Start(start)).map_err(failed)?;
         let (mut stretches, mut entries, mut stretch) = (Vec::new(), Vec::new(), Vec::new());
@@ -66,8 +77,12 @@ impl Ledger {
             let text = &stretch[before..];
             let first_line = text.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
             if ids.change_in(bytes_without_bom(first_line)).is_none() {
-                let record = name_of(text);
-                let placed = entries_of(text, prefix).into_iter().enumerate();
+                let (record, (found, is_whole)) = (name_of(text), entries_of(text, prefix));
+                if !is_whole && !std::mem::replace(&mut has_fault, true) {
+                    let line = line_at(file, start).map_err(failed)?;
+                    trace_index::note_fault(&self.store, line, start + text.len() as u64)?;
+                }
+                let placed = found.into_iter().enumerate();
                 entries.extend(placed.map(|(nth, it)| (Place { record, nth, start, length: text.len() }, it.entry)));
             }
             start += text.len() as u64;
@@ -97,6 +112,16 @@ fn unchanged_start(file: &File, stretches: &[(u64, Hash)]) -> u64 {
         start = end;
     }
     start
+}
+
+fn line_at(file: &File, offset: u64) -> io::Result<usize> {
+    let (mut line, mut piece) = (1, Vec::new());
+    for start in (0..offset).step_by(STRETCH_BYTES) {
+        piece.resize(STRETCH_BYTES.min((offset - start) as usize), 0);
+        file.read_exact_at(&mut piece, start)?;
+        line += memchr::memchr_iter(b'\n', &piece).count();
+    }
+    Ok(line)
 }
 
 /// Adds a record to `text`. It may spread over lines, but the next one starts at the margin.

@@ -24,17 +24,48 @@ pub(super) struct TracedRange {
     pub line_hashes: Vec<u32>,
 }
 
-/// What a record says of each file. What is not JSON is passed over.
-pub(super) fn entries_of(record: &[u8], prefix: &Path) -> Vec<Traced> {
+/// Lines that people and merges leave between records.
+const REMARKS: [&str; 5] = ["#", "<<<<<<<", "|||||||", "=======", ">>>>>>>"];
+
+/// What a record says of each file, and whether all of it could be read.
+pub(super) fn entries_of(record: &[u8], prefix: &Path) -> (Vec<Traced>, bool) {
     let lines = split_lines(bytes_without_bom(record));
-    let text: Vec<_> = lines.into_iter().filter(|line| !line.starts_with(b"#")).collect();
-    let text = text.concat();
-    let mut found = Vec::new();
-    for value in serde_json::Deserializer::from_slice(&text).into_iter::<Value>().map_while(|value| value.ok()) {
-        let records = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-        found.extend(records.iter().flat_map(|record| files_of(record, prefix)));
+    let is_remark = |line: &[u8]| REMARKS.iter().any(|sign| line.starts_with(sign.as_bytes()));
+    let text = lines.into_iter().filter(|line| !is_remark(line)).collect::<Vec<_>>().concat();
+    let read = |text: &[u8]| {
+        let (records, is_whole) = objects_in(text);
+        (records.iter().flat_map(|record| files_of(record, prefix)).collect(), is_whole)
+    };
+    let strict = read(&text);
+    if strict.1 { strict } else { read(&without_trailing_commas(String::from_utf8_lossy(&text).as_bytes())) }
+}
+
+/// Up to the first fault. A list of records may begin before `text` and end after it, so its signs are passed over.
+fn objects_in(mut text: &[u8]) -> (Vec<Value>, bool) {
+    let mut objects = Vec::new();
+    while let Some(start) = text.iter().position(|byte| !byte.is_ascii_whitespace() && !b"[,]".contains(byte)) {
+        let mut values = serde_json::Deserializer::from_slice(&text[start..]).into_iter::<Value>();
+        match values.next() {
+            Some(Ok(object @ Value::Object(_))) => objects.push(object),
+            _ => return (objects, false),
+        }
+        text = &text[start + values.byte_offset()..];
     }
-    found
+    (objects, true)
+}
+
+fn without_trailing_commas(json: &[u8]) -> Vec<u8> {
+    let (mut kept, mut is_in_string, mut is_escaped) = (Vec::with_capacity(json.len()), false, false);
+    for &byte in json {
+        if !is_in_string && b"]}".contains(&byte) {
+            let before = kept.trim_ascii_end();
+            kept.truncate(before.strip_suffix(b",").unwrap_or(before).len());
+        }
+        is_in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        kept.push(byte);
+    }
+    kept
 }
 
 /// The first of `keys` that holds text.

@@ -133,6 +133,27 @@ fn the_log_and_blame_read_other_tools_records() {
 }
 
 #[test]
+fn a_record_with_a_plain_slip_is_read_and_any_other_fault_is_found_by_its_line() {
+    let slips: [&[u8]; 5] = [
+        br#"{"files": [{"path": "a\",]",}, ], }"#,
+        br#"[{"path": "b"}, {"path": "c"},"#,
+        b"<<<<<<< HEAD",
+        b"{\"path\": \"d\", \"note\": \"caf\xe9\"}]",
+        b"",
+    ];
+    let repo = Repo::plain(&[]);
+    let read = |more: &str| {
+        repo.person_writes(TRACE, [&slips.join(&b'\n'), more.as_bytes()].concat());
+        let log = repo.ledger.log(&Selection::default(), 10).unwrap();
+        let paths: Vec<_> = log.iter().rev().map(|entry| entry.path.to_str().unwrap()).collect();
+        (paths.join(" "), repo.ledger.unreadable_trace_line().unwrap())
+    };
+
+    assert_eq!(read("{\"path\": \n{\"path\": \"e\"}\n{?\n"), ("a\",] b c d e".into(), Some(5)));
+    assert_eq!(read(""), ("a\",] b c d".into(), None));
+}
+
+#[test]
 fn each_dialect_of_the_trace_gives_its_file_intent_and_model() {
     let by = json!({"entity_type": "AI", "model_identifier": "m"});
     let nested = |path: &str, range: Value, related: Value| {

@@ -36,6 +36,7 @@ impl Action for Blame {
     fn run(&self, call: &Call) -> Outcome {
         let path = call.target.strip_prefix(call.workspace.root()).map_err(|_| outside(&self.path))?;
         let blame = call.workspace.ledger().blame(path)?;
+        super::warn_of_unread_trace(call)?;
         let name = |change: &Entry| who(change) + if change.unconfirmed { " (unconfirmed)" } else { "" };
         let names: Vec<String> = blame.changes.iter().map(name).collect();
         let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(1);

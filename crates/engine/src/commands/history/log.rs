@@ -29,6 +29,7 @@ impl Action for Log {
             call.session.emit(Event::Notice(&format!("The trace lacks the latest changes. {error}")));
         }
         let mut entries = ledger.log(&self.filter.selection(call)?, limit.saturating_add(1))?;
+        super::warn_of_unread_trace(call)?;
         let has_more = entries.len() > limit;
         entries.truncate(limit);
         let mut table = table(&entries);

@@ -21,11 +21,11 @@ mod undo;
 
 use std::path::{Path, PathBuf};
 
-use bailiwick_ledger::{Entry, FileDiff, Selection, Source};
+use bailiwick_ledger::{Entry, FileDiff, Selection, Source, TRACE};
 
 use super::prelude::*;
 use crate::base::paths;
-use crate::session::{Caller, handshake, sessions};
+use crate::session::{Caller, Event, handshake, sessions};
 use crate::workspace::intents;
 
 pub use self::blame::BLAME;
@@ -220,4 +220,14 @@ fn listed(mut lines: Vec<String>) -> String {
         lines.push(format!("and {more} more"));
     }
     lines.iter().map(|line| format!("  {line}\n")).collect()
+}
+
+/// Tells the person if the history that was just read may have a gap.
+fn warn_of_unread_trace(call: &Call) -> Result<(), Refusal> {
+    if let Some(line) = call.workspace.ledger().unreadable_trace_line()? {
+        let notice =
+            format!("The record at line {line} of {TRACE} cannot all be read. Mend or delete what is not JSON.");
+        call.session.emit(Event::Notice(&notice));
+    }
+    Ok(())
 }
