@@ -96,6 +96,11 @@ class Handler(BaseHTTPRequestHandler):
             file.write_text(json.dumps(state, indent=2))
             shown = {"state": "open" if pull["state"] == "open" else "closed", "merged": pull["state"] == "merged"}
             self.send(shown | {"head": {"sha": f"{int(match[1]):040}"}})
+        elif self.command == "POST" and (match := re.fullmatch(r"/issues/(\d+)/comments", path)):
+            conversation = state["pulls"][int(match[1]) - 1].setdefault("conversation", [])
+            conversation.append({"id": 1000 + len(conversation), "body": given["body"]})
+            file.write_text(json.dumps(state, indent=2))
+            self.send(conversation[-1], 201)
         elif match := re.fullmatch(r"/(pulls|issues|commits)/(\d+)/(reviews|comments|check-runs|status)", path):
             key = {"check-runs": "check_runs", "status": "statuses"}.get(match[3], match[3])
             key = "conversation" if match[1] == "issues" else key

@@ -74,6 +74,9 @@ pub enum Args {
         /// Do not run the intents' checks
         #[arg(long)]
         no_check: bool,
+        /// Post the agents' new answers to reviewers' comments
+        #[arg(long)]
+        answers: bool,
     },
 }
 
@@ -135,9 +138,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
                 Ok(Exit::DONE)
             })
         }
-        Args::Pr { ids, draft, base, no_check } => {
-            let args =
-                json!({"intent": ids[0], "others": ids[1..], "draft": draft, "base": base, "no_check": no_check});
+        Args::Pr { ids, draft, base, no_check, answers } => {
+            let args = json!({
+                "intent": ids[0], "others": ids[1..], "draft": draft, "base": base, "no_check": no_check,
+                "answers": answers,
+            });
             front::as_person(&PR, args, false)
         }
     }

@@ -5,7 +5,7 @@ use bailiwick_engine::commands::BUS;
 use bailiwick_engine::commands::history::{COMMIT, PR};
 use bailiwick_engine::fleet::State;
 use bailiwick_engine::{Caller, CommandResult, IntentId};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Event, Fleet};
 use crate::error::Result;
@@ -19,6 +19,7 @@ impl Fleet {
                 return (result.datum("empty") == true).then(|| "Nothing to commit.".into());
             };
             (fleet.listener)(Event::Commit { intent, commit });
+            fleet.pass_on(intent, result.datum("warnings"));
             Some(format!("Committed as {commit:.10}."))
         })
     }
@@ -32,11 +33,15 @@ impl Fleet {
             };
             let url = shipped["url"].as_str();
             (fleet.listener)(Event::PullRequest { intent, branch, url });
-            for text in shipped["warnings"].as_array().into_iter().flatten().filter_map(|it| it.as_str()) {
-                fleet.listener_for(intent)(event::Event::Notice { text });
-            }
+            fleet.pass_on(intent, &shipped["warnings"]);
             Some(url.map_or_else(|| format!("Pushed {branch}. Its pull request is left to you."), str::to_owned))
         })
+    }
+
+    fn pass_on(&self, intent: &IntentId, warnings: &Value) {
+        for text in warnings.as_array().into_iter().flatten().filter_map(Value::as_str) {
+            self.listener_for(intent)(event::Event::Notice { text });
+        }
     }
 
     /// `step_after` gives a member's last step, unless the call has failed. An intent that builds on another can follow only

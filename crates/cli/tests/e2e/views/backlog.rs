@@ -117,3 +117,18 @@ fn a_failed_pull_request_stops_no_other_and_the_next_fleet_makes_up_for_it() {
     assert_eq!([forge.pull(1, "head"), forge.pull(2, "head")], ["b", "a"]);
     assert_eq!(model.requests().len(), requests);
 }
+
+#[test]
+fn a_fleet_says_which_files_a_hook_changed() {
+    for flag in ["--pr", "--commit"] {
+        let forge = Forge::of(Repo::new().intent("A", &["tidied"]).committed());
+        forge.repo.write(".git/hooks/pre-commit", "#!/bin/sh\necho tidy >> tidied; git add tidied\n");
+        forge.repo.sh("chmod +x .git/hooks/pre-commit");
+        let model = forge.repo.model(&[call("write_to_file", json!({"path": "tidied", "content": "new\n"}))]);
+
+        let ran = forge.bailiwick(&["fleet", flag, "--model", &model.id, "--base-url", &model.url]).succeeds();
+
+        let said = format!("{}{}", ran.stdout, ran.stderr);
+        assert_has(said.split_once("A hook changed these").expect(&said).1, "tidied");
+    }
+}

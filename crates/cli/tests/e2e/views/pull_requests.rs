@@ -321,6 +321,75 @@ fn a_checkout_that_follows_a_fork_opens_its_pull_request_at_origin_as_gh_does() 
 }
 
 #[test]
+fn a_repository_that_gh_was_told_of_needs_no_remote_for_a_fork_to_be_known() {
+    let forge = Forge::of(shared(&[]));
+    let repo = &forge.repo;
+    repo.sh("git clone -q --bare . ../me/shop; git remote set-url origin ../me/shop");
+    repo.sh("git remote set-url hub http://github.localhost/me/shop; git config remote.hub.gh-resolved acme/shop");
+    repo.sh("git config remote.origin.gh-resolved acme/shop");
+    repo.changes("A", "f", "two", "by-A");
+    repo.changes("B", "f", "five", "by-B");
+
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Opened");
+    Ran::of(forge.command(&["pr", "B"]).env_remove("GH_REPO")).succeeds().says("Opened");
+
+    assert_eq!([forge.pull(1, "owner"), forge.pull(2, "owner")], ["me", "me"]);
+}
+
+#[test]
+fn a_remote_that_pushes_elsewhere_is_asked_there_for_others_commits() {
+    let forge = Forge::of(shared(&[]));
+    let repo = &forge.repo;
+    repo.sh("git clone -q --bare . ../me/shop; git remote set-url --push origin ../me/shop");
+    repo.sh("git -C ../other remote set-url origin ../me/shop");
+    repo.changes("A", "f", "two", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.pushes("a", "sed -i s/six/theirs/ f");
+
+    forge.bailiwick(&["pr", "A"]).succeeds().says("Took in the commits");
+
+    assert_has(&repo.read("f"), "theirs");
+}
+
+#[test]
+fn a_pull_request_is_read_at_its_own_host_whatever_gh_host_says() {
+    let forge = Forge::of(shared(&[]));
+    forge.repo.changes("A", "f", "two", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.edit(|state| state["pulls"][0]["conversation"] = json!([{"id": 1, "body": "Found."}]));
+
+    let mut fetch = forge.command(&["comments", "--fetch"]);
+    Ran::of(fetch.env("GH_HOST", "other.localhost:1")).succeeds().says("> Found.");
+}
+
+#[test]
+fn an_answer_is_posted_only_on_request_once_and_does_not_come_back_as_a_comment() {
+    let forge = Forge::of(shared(&[]));
+    let (repo, posts) = (&forge.repo, || forge.state()["pulls"][0]["conversation"].clone());
+    repo.changes("A", "f", "two", "by-A");
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    forge.edit(|state| {
+        state["pulls"][0]["comments"] = json!([{"id": 4, "body": "Why?", "path": "f"}]);
+        state["pulls"][0]["reviews"] = json!([{"id": 5, "body": "Nearly."}]);
+    });
+    forge.bailiwick(&["comments", "--fetch"]).succeeds();
+    repo.run(&repo.model(&[says("It was asked for.")]), &["go on", "--intent", "A"]).succeeds();
+    repo.bailiwick(&["comment", "A", "Between us?"]).succeeds();
+    repo.run(&repo.model(&[says("In private.")]), &["go on", "--intent", "A"]).succeeds();
+    forge.bailiwick(&["pr", "A"]).succeeds();
+    assert_eq!(posts(), Value::Null);
+
+    let ran = forge.bailiwick(&["pr", "A", "--answers"]).succeeds().says("Posted 1 answer");
+    forge.bailiwick(&["pr", "A", "--answers"]).succeeds().says("Posted 0 answers");
+
+    assert_lacks(&ran.stdout, "new comment");
+    assert_eq!(posts().as_array().unwrap().len(), 1);
+    for part in ["/pull/1#discussion_r4", "/pull/1#pullrequestreview-5", "```\nIt was asked for.\n```"] {
+        assert_has(posts()[0]["body"].as_str().unwrap(), part);
+    }
+}
+
+#[test]
 fn a_push_holds_no_unpushed_commit_and_its_hook_sees_the_branch_alone() {
     let forge = Forge::of(shared(&[]));
     let (repo, seen) = (&forge.repo, forge.repo.root.with_file_name("seen"));

@@ -285,17 +285,19 @@ impl Action for Commit {
             format!("Committed {intent} {place}as {:.10}: {subject}\n{}{verdict}", commit.id, names(&commit.files));
         let brought_in: Vec<_> =
             commit.changed_by_hooks.iter().filter(|it| !commit.left_as_they_were.contains(it)).cloned().collect();
-        for (paths, note) in [
+        let note =
+            |(paths, note): (&Vec<PathBuf>, &str)| (!paths.is_empty()).then(|| format!("{note}\n{}", names(paths)));
+        let of_plan = [
             (&commit.plan.corrected, "With the person's corrections to its lines:"),
             (&commit.plan.left_out, "Left out, as git ignores them or they are in another repository:"),
+        ];
+        let of_hooks = [
             (&brought_in, "A hook changed these, in the commit and in the working tree:"),
             (&commit.left_as_they_were, "A hook changed these in the commit. The working tree has them as they were:"),
             (&commit.unstaged_by_hooks, "A hook changed these without staging them, so that was not kept:"),
-        ] {
-            if !paths.is_empty() {
-                output += &format!("{note}\n{}", names(paths));
-            }
-        }
+        ];
+        output.extend(of_plan.into_iter().chain(of_hooks).filter_map(note));
+        let warnings: Vec<_> = of_hooks.into_iter().filter_map(note).map(|it| it.trim_end().to_owned()).collect();
         if self.unconfirmed != Some(true) {
             output += &self.unconfirmed_note(call, &intent);
         }
@@ -311,13 +313,15 @@ impl Action for Commit {
         }
         output += &still_open(call, &intent, &format!("done {intent}"));
         let files: Vec<_> = commit.files.iter().map(|path| path.to_string_lossy()).collect();
-        let data = json!({"intent_id": intent, "commit": commit.id, "files": files, "branch": commit.plan.branch});
+        let data = json!({
+            "intent_id": intent, "commit": commit.id, "files": files, "branch": commit.plan.branch, "warnings": warnings,
+        });
         Ok(Output::new(fitted(call, output, "`data` has every file.")).with_data(data))
     }
 }
 
 /// Commits to `branch`, which begins at `start` if it is new, and says what became of it. Nothing new is no failure. `merge`
-/// is the name and the commit of a branch that is to be merged in by it.
+/// is the name and the commit of a branch that is to be merged in by it. `by_hooks` gains the part on what hooks changed.
 pub(super) fn to_branch(
     call: &Call,
     intent: &IntentId,
@@ -325,6 +329,7 @@ pub(super) fn to_branch(
     start: &str,
     no_check: bool,
     merge: Option<(&str, &str)>,
+    by_hooks: &mut Vec<String>,
 ) -> Result<String, Refusal> {
     let (message, merges) =
         merge.map(|(base, commit)| (format!("Merge {base} into {branch}"), commit.to_owned())).unzip();
@@ -335,7 +340,12 @@ pub(super) fn to_branch(
         Err(refusal) if refusal.data.as_ref().is_some_and(|data| data["empty"].is_boolean()) => {
             Ok(commit.unconfirmed_note(call, intent))
         }
-        outcome => Ok(outcome?.text),
+        outcome => {
+            let Output { text, data, .. } = outcome?;
+            let warnings = data.iter().filter_map(|data| data["warnings"].as_array()).flatten();
+            by_hooks.extend(warnings.filter_map(|it| it.as_str()).map(str::to_owned));
+            Ok(text)
+        }
     }
 }
 

@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::pr_branch::{PrBranch, Pushed};
 use super::{branches, diff, pr_text};
 use crate::commands::prelude::*;
-use crate::features::forge::feedback;
 use crate::features::forge::gh::{Failure, Gh};
 use crate::features::forge::pull_requests::{self, OPEN, Shipped};
 use crate::features::forge::remotes::Remotes;
+use crate::features::forge::{answers, feedback};
 use crate::workspace::{Workspace, intents};
 
 pub const PR: Command =
@@ -32,12 +32,14 @@ struct Pr {
     base: Option<String>,
     /// Do not run the intent's checks
     no_check: Option<bool>,
+    /// Post the agent's new answers to reviewers' comments
+    answers: Option<bool>,
 }
 
 /// Refuses if no branch could be pushed from this checkout, for those who would rather know before the work than after.
 pub fn check_remote(workspace: &Workspace) -> Result<(), Refusal> {
     let remotes = Remotes::for_branch(workspace.root(), "")?;
-    remotes.tip(&remotes.base, &remotes.trunk()?).map(drop)
+    remotes.base_tip(&remotes.trunk()?).map(drop)
 }
 
 impl Action for Pr {
@@ -51,8 +53,11 @@ impl Action for Pr {
             let remote = Remotes::for_branch(call.workspace.root(), &branch)?.push;
             let files = call.workspace.ledger().diff(&Selection::intent(id))?;
             let patch = diff::excerpt(call, &files, &call.advise(format!("`bailiwick diff {id}`")))?;
+            let posted = (self.answers == Some(true)).then(|| answers::unposted(call.workspace, id)).transpose()?;
+            let posted: String =
+                posted.iter().flatten().map(|answer| format!("Posts:\n{}\n", text::fenced(&answer.words))).collect();
             Ok(format!(
-                "Commits {id} to {branch}, pushes that to {remote}, and opens or updates its pull request.\n{patch}\n"
+                "Commits {id} to {branch}, pushes that to {remote}, and opens or updates its pull request.\n{posted}{patch}\n"
             ))
         };
         self.in_order(call)?.iter().map(describe).collect::<Result<String, Refusal>>().map(Some)
@@ -100,8 +105,11 @@ impl Pr {
         match self.open_or_update(call, intent, &branch, &pushed, &text) {
             Ok((did, url)) => {
                 *report += &format!("{did} the pull request of {}, into {}: {url}\n", intent.id, pushed.base);
-                branch.record = Shipped { url: Some(url), state: Some(OPEN.to_owned()), ..branch.record };
+                branch.record = Shipped { url: Some(url.clone()), state: Some(OPEN.to_owned()), ..branch.record };
                 pull_requests::save(call.workspace, &branch.record)?;
+                if self.answers == Some(true) {
+                    *report += &answers::post(call.workspace, &intent.id, &url)?;
+                }
             }
             Err(Failure { is_unavailable: true, cause }) => {
                 let left =
@@ -115,7 +123,8 @@ impl Pr {
         }
         warnings.push(feedback::fetch(call.workspace, Some(&intent.id))?.report);
         *report += &warnings.concat();
-        let warnings: Vec<_> = warnings.iter().map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
+        let warnings: Vec<_> =
+            pushed.by_hooks.iter().chain(&warnings).map(|it| it.trim_end()).filter(|it| !it.is_empty()).collect();
         let (base, url) = (pushed.base, branch.record.url);
         Ok(json!({"intent_id": intent.id, "branch": name, "base": base, "url": url, "warnings": warnings}))
     }

@@ -37,6 +37,8 @@ pub(super) struct Pushed {
     pub remarks: String,
     /// Lines on what the person would not expect.
     pub warnings: Vec<String>,
+    /// What hooks changed in its new commits, which the report has said already.
+    pub by_hooks: Vec<String>,
 }
 
 impl<'a> PrBranch<'a> {
@@ -44,12 +46,12 @@ impl<'a> PrBranch<'a> {
         let (workspace, usual) = (call.workspace, branches::name_for(call.workspace, intent)?);
         let (remotes, is_new) =
             (Remotes::for_branch(workspace.root(), &usual)?, workspace.ledger().branch_of(&intent.id)?.is_none());
-        let (mut branch, mut theirs, mut number) = (usual.clone(), remotes.tip(&remotes.push, &usual)?, 1);
+        let (mut branch, mut theirs, mut number) = (usual.clone(), remotes.pushed_tip(&usual)?, 1);
         // Another clone may have an intent of the same id and name.
         while is_new && (theirs.is_some() || remotes.git.tip_of(&branch).is_some()) {
             number += 1;
             branch = format!("{usual}-{number}");
-            theirs = remotes.tip(&remotes.push, &branch)?;
+            theirs = remotes.pushed_tip(&branch)?;
         }
         let known = pull_requests::list(workspace, Some(&intent.id))?.pop().filter(|known| known.branch == branch);
         let trunk = trunk.map(str::to_owned).or(known.as_ref().map(|known| known.trunk.clone()));
@@ -61,7 +63,7 @@ impl<'a> PrBranch<'a> {
         if trunk == branch {
             return Err(wrong("is the intent's own branch"));
         }
-        let target = remotes.tip(&remotes.base, &trunk)?.ok_or_else(|| wrong("does not exist"))?;
+        let target = remotes.base_tip(&trunk)?.ok_or_else(|| wrong("does not exist"))?;
         let start =
             remotes.git.merge_base("HEAD", &target).ok_or_else(|| wrong("has no commit in common with HEAD"))?;
         let record = Shipped { intent: intent.id.clone(), branch, trunk, ..known.unwrap_or_default() };
@@ -86,7 +88,7 @@ impl<'a> PrBranch<'a> {
         if below.is_none() && self.theirs.is_none() {
             self.leave_out_unpushed()?;
         }
-        self.commit(&stacking, &base, no_check, report)?;
+        let by_hooks = self.commit(&stacking, &base, no_check, report)?;
         let unconfirmed = ledger.unconfirmed_files(&Selection { unconfirmed: true, ..Selection::intent(id) })?;
         let Some(commit) = git.tip_of(&branch).filter(|tip| !git.is_ancestor(tip, &self.target)) else {
             let what = format!("{id} has no changes that {trunk} lacks, so nothing was pushed.");
@@ -125,7 +127,7 @@ impl<'a> PrBranch<'a> {
         }
         self.record.pushed.clone_from(&commit);
         pull_requests::save(self.call.workspace, &self.record)?;
-        Ok(Some(Pushed { commit, base, below, checks, remarks, warnings }))
+        Ok(Some(Pushed { commit, base, below, checks, remarks, warnings, by_hooks }))
     }
 
     /// A branch that `commit` began lies on HEAD, which may have commits that the person has not published.
@@ -219,7 +221,7 @@ impl<'a> PrBranch<'a> {
             );
             return Ok((trunk.clone(), None));
         }
-        if !self.remotes.tip(&self.remotes.push, &below)?.is_some_and(|theirs| git.is_ancestor(tip, &theirs)) {
+        if !self.remotes.pushed_tip(&below)?.is_some_and(|theirs| git.is_ancestor(tip, &theirs)) {
             let what = format!("Nothing was pushed: {branch} lies on {below}, which has commits that are not pushed.");
             return Err(Refusal::error(what, "Name that branch's intent too."));
         }
@@ -232,8 +234,14 @@ impl<'a> PrBranch<'a> {
     }
 
     /// A branch that conflicts with `base` takes it in by a merge, in which the intent's lines stand as the checkout has
-    /// settled them. So what reviewers have seen stays, and the push needs no force.
-    fn commit(&self, stacking: &Stacking, base: &str, no_check: bool, report: &mut String) -> Result<(), Refusal> {
+    /// settled them. So what reviewers have seen stays, and the push needs no force. Gives what hooks changed.
+    fn commit(
+        &self,
+        stacking: &Stacking,
+        base: &str,
+        no_check: bool,
+        report: &mut String,
+    ) -> Result<Vec<String>, Refusal> {
         let (ledger, git, branch) = (self.call.workspace.ledger(), &self.remotes.git, &self.record.branch);
         let (onto, is_stuck) =
             (stacking.branch.start.as_ref().unwrap_or(&self.start), stacking.restack(self.call.workspace).is_err());
@@ -247,21 +255,23 @@ impl<'a> PrBranch<'a> {
                     || ledger.plan_commit(&Selection::intent(&self.intent.id), &options).is_err())
         });
         let is_shared = ledger.branches()?.iter().any(|(other, its)| its == branch && *other != self.intent.id);
-        let to_branch =
-            |no_check, merge| commit::to_branch(self.call, &self.intent.id, branch, &self.start, no_check, merge);
+        let mut by_hooks = Vec::new();
+        let mut to_branch = |no_check, merge| {
+            commit::to_branch(self.call, &self.intent.id, branch, &self.start, no_check, merge, &mut by_hooks)
+        };
         if !is_outdated || is_shared || self.is_checked_out() {
             *report += &to_branch(no_check, None)?;
-            return Ok(());
+            return Ok(by_hooks);
         }
         // New work is easier to review in a commit of its own. What does not fit there goes into the merge, which is checked.
         *report += &to_branch(true, None).unwrap_or_default();
         *report += &to_branch(no_check, Some((base, onto.as_str())))?;
         if git.tip_of(branch).is_some_and(|tip| git.is_ancestor(onto, &tip)) {
             *report += &format!("{branch} no longer fitted {base}, so that was merged into it.\n");
-            return Ok(());
+            return Ok(by_hooks);
         }
         // The base has all that is left of the work.
-        self.set_tip(onto)
+        self.set_tip(onto).map(|()| by_hooks)
     }
 
     fn is_checked_out(&self) -> bool {

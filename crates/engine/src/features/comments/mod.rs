@@ -78,6 +78,16 @@ pub(crate) fn answered_from_outside(workspace: &Workspace) -> Result<Vec<i64>, R
     workspace.column("SELECT CAST(outside_id AS INTEGER) FROM comments WHERE answer NOTNULL AND outside_id NOTNULL", [])
 }
 
+/// The id, `outside_id` and answer of each from a pull request that has an answer which `reader` has not been shown.
+pub(crate) fn answers_unseen_by(
+    workspace: &Workspace,
+    intent: &IntentId,
+    reader: &str,
+) -> Result<Vec<(i64, String, String)>, Refusal> {
+    let clause = format!("intent = ?1 AND origin = 'forge' AND outside_id NOTNULL AND answer <> '' AND NOT {SHOWN}");
+    workspace.rows(&format!("SELECT id, outside_id, answer FROM comments WHERE {clause} ORDER BY id"), (intent, reader))
+}
+
 /// Of one intent or of all, oldest first.
 pub(crate) fn list(workspace: &Workspace, intent: Option<&IntentId>) -> Result<Vec<Comment>, Refusal> {
     select(workspace, "origin <> 'drop' AND coalesce(intent = ?, 1)", [intent])

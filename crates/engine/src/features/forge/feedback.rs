@@ -7,6 +7,7 @@ use bailiwick_ids::IntentId;
 use bailiwick_text as text;
 use serde_json::Value;
 
+use super::answers;
 use super::gh::{Failure, Gh};
 use super::pull_requests::{self, OPEN};
 use crate::base::outcome::Refusal;
@@ -92,7 +93,9 @@ impl Feedback<'_> {
             self.take("comment", &remark, Comment { path, quote, ..comment });
         }
         // The conversation tab. Bots report there on every push, as with coverage and previews, so theirs reopen nothing.
-        for remark in self.unknown("remark", gh.list(url, "issues/{number}/comments", "")?) {
+        let mut remarks = gh.list(url, "issues/{number}/comments", "")?;
+        remarks.retain(|remark| !words(&remark["body"]).starts_with(answers::MARK));
+        for remark in self.unknown("remark", remarks) {
             let origin = if remark["user"]["type"] == "Bot" { Origin::Approval } else { Origin::Forge };
             let comment = self.comment(&remark["user"]["login"], words(&remark["body"]));
             self.take("remark", &remark, Comment { origin, ..comment });

@@ -57,9 +57,8 @@ impl Gh {
             return Err(Failure { is_unavailable: false, cause });
         };
         let path = format!("repos/{owner}/{name}/{}", path.replace("{number}", number));
-        // Unlike `gh pr`, `gh api` does not take its host from the remotes.
-        let host = if std::env::var_os("GH_HOST").is_some() { &[][..] } else { &["--hostname", host] };
-        self.run(&[&["api", &path], host, flags].concat(), input)
+        // Unlike `gh pr`, `gh api` does not take its host from the remotes. Its `--hostname` would refuse a port.
+        Self(self.0.clone().with("GH_HOST", host)).run(&[&["api", &path], flags].concat(), input)
     }
 
     /// Every entry of a list in pages. `key` names the list, where a page is an object.

@@ -8,11 +8,16 @@ use bailiwick_text as text;
 
 use crate::base::outcome::Refusal;
 
+/// The remotes that `gh` tries first, in its order.
+const PREFERRED: [&str; 3] = ["upstream", "github", "origin"];
+
 pub(crate) struct Remotes {
     pub git: Git,
     /// The one that `gh` takes for the repository of a pull request.
     pub base: String,
     pub push: String,
+    /// The repository that the person has named for `gh`, which may have no remote.
+    named: Option<String>,
     /// The branch that the checked-out one follows.
     followed: Option<String>,
 }
@@ -28,13 +33,21 @@ impl Remotes {
         let Some(usual) = tracked.or_else(|| known("origin")).or_else(|| all.lines().next().map(str::to_owned)) else {
             return Err(Refusal::error("There is no remote to push to.", "`git remote add origin URL` adds one."));
         };
-        let chosen = all.lines().find(|name| setting(format!("remote.{name}.gh-resolved")).is_some());
-        let base =
-            chosen.into_iter().chain(["upstream", "github", "origin"]).find_map(known).unwrap_or_else(|| usual.clone());
+        let ranked = || PREFERRED.into_iter().filter_map(known).chain(all.lines().map(str::to_owned));
+        // `gh repo set-default` stores "base" for a remote's own repository, and else another's full name.
+        let (chosen, resolved) =
+            ranked().find_map(|name| setting(format!("remote.{name}.gh-resolved")).map(|it| (name, it))).unzip();
+        let named = std::env::var("GH_REPO").into_iter().chain(resolved).find(|name| name.contains('/'));
+        let is_named = |remote: &String| {
+            let url = named.as_ref().and_then(|_| setting(format!("remote.{remote}.url")));
+            url.is_some_and(|url| owner_and_name(&url) == named.as_deref().and_then(owner_and_name))
+        };
+        let base = ranked().find(is_named).or(chosen).or_else(|| PREFERRED.into_iter().find_map(known));
+        let base = base.unwrap_or_else(|| usual.clone());
         let push = [branch, &current].map(|name| format!("branch.{name}.pushRemote"));
         let push = push.into_iter().chain(["remote.pushDefault".to_owned()]).find_map(setting).unwrap_or(usual);
         let followed = followed.map(|name| name.replacen("refs/heads/", "", 1)).filter(|name| name != branch);
-        Ok(Self { git, base, push, followed })
+        Ok(Self { git, base, push, named, followed })
     }
 
     /// The branch that work is meant for, unless the person names another.
@@ -42,14 +55,23 @@ impl Remotes {
         if let Some(followed) = &self.followed {
             return Ok(followed.clone());
         }
-        let listed = self.ask(&self.base, &["ls-remote", "--symref"], "HEAD")?;
+        let listed = self.ask([&self.base, &self.base], &["ls-remote", "--symref"], "HEAD")?;
         let name = listed.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
         let unknown = || Refusal::error(format!("{} names no default branch.", self.base), "Name one with --base.");
         name.map(str::to_owned).ok_or_else(unknown)
     }
 
-    /// The commit that `remote` has for `branch` now, fetched if need be.
-    pub fn tip(&self, remote: &str, branch: &str) -> Result<Option<String>, Refusal> {
+    /// The commit that the pull request's repository has for `branch` now, fetched if need be.
+    pub fn base_tip(&self, branch: &str) -> Result<Option<String>, Refusal> {
+        self.tip([&self.base, &self.base], branch)
+    }
+
+    /// The same where branches are pushed. Under a remote's name, git would ask the address that it fetches from.
+    pub fn pushed_tip(&self, branch: &str) -> Result<Option<String>, Refusal> {
+        self.tip([&self.push, self.setting(&self.push, "pushurl").as_ref().unwrap_or(&self.push)], branch)
+    }
+
+    fn tip(&self, remote: [&str; 2], branch: &str) -> Result<Option<String>, Refusal> {
         let reference = format!("refs/heads/{branch}");
         let listed = self.ask(remote, &["ls-remote"], &reference)?;
         let tip = listed.lines().find_map(|line| line.strip_suffix(&reference)?.strip_suffix('\t'));
@@ -77,19 +99,27 @@ impl Remotes {
 
     /// Whose fork the branch is pushed to, if that is not the repository of the pull request.
     pub fn fork_owner(&self) -> Option<String> {
-        let owner = |remote: &str, keys: &[&str]| {
-            let setting = |key| self.git.text(&["config", "--get", &format!("remote.{remote}.{key}")]).ok();
-            let url = keys.iter().find_map(setting).unwrap_or_else(|| remote.to_owned());
-            url.trim_end_matches('/').rsplit(['/', ':']).nth(1).map(str::to_owned)
-        };
-        let base = owner(&self.base, &["url"])?;
-        owner(&self.push, &["pushurl", "url"]).filter(|own| !own.eq_ignore_ascii_case(&base))
+        let address = |remote: &str| self.setting(remote, "url").unwrap_or_else(|| remote.to_owned());
+        let (base, _) = owner_and_name(&self.named.clone().unwrap_or_else(|| address(&self.base)))?;
+        let (own, _) = owner_and_name(&self.setting(&self.push, "pushurl").unwrap_or_else(|| address(&self.push)))?;
+        (own != base).then_some(own)
     }
 
-    fn ask(&self, remote: &str, command: &[&str], reference: &str) -> Result<String, Refusal> {
-        self.git.text(&[command, &["--", remote, reference]].concat()).map_err(|error| {
+    fn setting(&self, remote: &str, key: &str) -> Option<String> {
+        self.git.text(&["config", "--get", &format!("remote.{remote}.{key}")]).ok()
+    }
+
+    /// Only the remote's name is shown, since an address may hold a password.
+    fn ask(&self, [remote, address]: [&str; 2], command: &[&str], reference: &str) -> Result<String, Refusal> {
+        self.git.text(&[command, &["--", address, reference]].concat()).map_err(|error| {
             let next = "Git cannot ask for a password here: use an SSH agent or a credential helper. It said:";
             Refusal::error(format!("{remote} could not be reached."), next).showing(&text::printable(&error.output))
         })
     }
+}
+
+/// From a repository's address or its full name. GitHub ignores their case.
+fn owner_and_name(repository: &str) -> Option<(String, String)> {
+    let mut parts = repository.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']).map(str::to_lowercase);
+    parts.next().zip(parts.next()).map(|(name, owner)| (owner, name))
 }
