@@ -15,11 +15,9 @@ for line in Path(sys.argv[1]).read_text(encoding="utf-8").splitlines():
     assert re.fullmatch(r"\d+\.\d+\.\d+", record["version"])
     assert str(UUID(record["id"])) == record["id"]
     assert datetime.fromisoformat(record["timestamp"]).tzinfo
-    # Ranges are positions at `vcs.revision`, and no commit has them when they are recorded.
-    assert "vcs" not in record
-    assert re.fullmatch(r"[0-9a-f]{40}", record["metadata"]["dev.bailiwick"]["base_revision"])
+    assert record["vcs"]["type"] == "git"
     assert isinstance(record["metadata"], dict)
-    texts = [record["tool"]["name"], record["tool"]["version"]]
+    texts = [record["vcs"]["revision"], record["tool"]["name"], record["tool"]["version"]]
     for file in record["files"]:
         texts.append(file["path"])
         for conversation in file["conversations"]:

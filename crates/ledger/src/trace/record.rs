@@ -44,6 +44,7 @@ impl Ledger {
             "version": SPEC_VERSION,
             "id": id,
             "timestamp": jiff::Timestamp::from_millisecond(change.at).unwrap_or_default().to_string(),
+            "vcs": change.head.as_ref().map(|revision| json!({"type": "git", "revision": revision})),
             "tool": {"name": "bailiwick", "version": env!("CARGO_PKG_VERSION")},
             "files": [{"path": name(&change.path), "conversations": [{
                 "url": format!("urn:bailiwick:session:{}", percent_encode(&author.session)),
@@ -55,8 +56,6 @@ impl Ledger {
             }]}],
             "metadata": {VENDOR: {
                 "intent_id": author.intent,
-                // Not `vcs.revision`, which must name a commit that has the ranges. There is none yet.
-                "base_revision": change.head,
                 "mutation_class": class,
                 "class_rule": rule,
                 "change": change.verb(),

@@ -24,8 +24,7 @@ fn a_record_has_the_intent_revision_ranges_hashes_and_model() {
 
     let [record] = &records(&repo)[..] else { panic!() };
 
-    assert_eq!(record["metadata"]["dev.bailiwick"]["base_revision"], repo.sh("git rev-parse HEAD").trim());
-    assert_eq!(record.get("vcs"), None);
+    assert_eq!(record["vcs"], json!({"type": "git", "revision": repo.sh("git rev-parse HEAD").trim()}));
     let conversation = &record["files"][0]["conversations"][0];
     let hash = "sha256:536e506bb90914c243a12b397b9a998f85ae2cbd9ba02dfd03a9e155ca5ca0f4";
     assert_eq!(conversation["ranges"], json!([{"start_line": 2, "end_line": 2, "content_hash": hash}]));
