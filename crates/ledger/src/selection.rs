@@ -15,6 +15,8 @@ pub struct Selection {
     pub intent: Option<IntentId>,
     pub session: Option<SessionId>,
     pub turns: Option<RangeInclusive<i64>>,
+    /// Turns of other sessions that count beside `session` and `turns`, as those that a fork began with.
+    pub inherited: Vec<(SessionId, i64)>,
     /// A file, under any name that it has had, or a folder.
     pub path: Option<PathBuf>,
     /// Whether unconfirmed changes count as edits too. They may be the person's, so only review and an explicit yes set it.
@@ -34,9 +36,10 @@ impl Selection {
     }
 
     pub(crate) fn matches(&self, intent: Option<&IntentId>, session: Option<&SessionId>, turn: Option<i64>) -> bool {
+        let is_own = self.session.as_ref().is_none_or(|wanted| session == Some(wanted))
+            && self.turns.as_ref().is_none_or(|turns| turn.is_some_and(|turn| turns.contains(&turn)));
         self.intent.as_ref().is_none_or(|wanted| intent == Some(wanted))
-            && self.session.as_ref().is_none_or(|wanted| session == Some(wanted))
-            && self.turns.as_ref().is_none_or(|turns| turn.is_some_and(|turn| turns.contains(&turn)))
+            && (is_own || self.inherited.iter().any(|(of, number)| (Some(of), Some(*number)) == (session, turn)))
     }
 }
 

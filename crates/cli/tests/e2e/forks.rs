@@ -71,18 +71,38 @@ fn a_fork_has_seen_what_its_original_had_unless_it_lacks_turns() {
 }
 
 #[test]
-fn rewinding_a_fork_says_whose_the_earlier_changes_are() {
-    let repo = repo();
-    let model = repo.model(&[call("edit_file", json!({"path": "a", "old": "old", "new": "new"})), says("Changed.")]);
-    repo.run(&model, &["change it", "--intent", "A"]).succeeds();
-    let (original, copy) = (latest(&repo), fork(&repo, &[]));
+fn rewinding_a_fork_undoes_the_turns_that_it_began_with_and_no_later_ones_of_the_original() {
+    let repo = Repo::new().intent("A", &["*.txt"]).committed();
+    let writes = |session: Option<&str>, name: &str| {
+        let write = call("write_to_file", json!({"path": format!("{name}.txt"), "content": "new"}));
+        let model = repo.model_with(&[write, says("Written.")], &["--in-order"]);
+        repo.bailiwick(&["intent", "edit", "A", "--status", "active"]).succeeds();
+        let flags = session.map_or(["--intent", "A"], |session| ["--resume", session]);
+        repo.run(&model, &[&[name], &flags[..]].concat()).succeeds();
+    };
+    writes(None, "first");
+    let original = latest(&repo);
+    writes(Some(&original), "second");
+    let copy = fork(&repo, &[&original]);
+    writes(Some(&copy), "third");
+    let grandchild = fork(&repo, &[&copy]);
+    writes(Some(&original), "original");
+    writes(Some(&copy), "copy");
+    writes(Some(&grandchild), "own");
 
-    repo.bailiwick(&["rewind", &copy, "1", "--undo", "--yes"])
-        .succeeds()
-        .says(&format!("belongs to session {original}"));
-    assert_eq!(repo.read("a"), "new\n");
+    let rewound = repo.bailiwick(&["rewind", &grandchild, "2", "--undo", "--yes"]).succeeds();
+
+    assert_eq!(repo.sh("echo *.txt"), "copy.txt first.txt original.txt\n");
+    let rewound = rewound.says(&format!("includes work of session {original}"));
+    repo.bailiwick(&["rewind", &original]).says("second");
+    for redo in rewound.stdout.split('`').filter_map(|quoted| quoted.strip_prefix("bailiwick ")) {
+        if redo.starts_with("redo") {
+            repo.bailiwick(&Vec::from_iter(redo.split(' ').chain(["--yes"]))).succeeds();
+        }
+    }
+    assert_eq!(repo.sh("echo *.txt"), "copy.txt first.txt original.txt own.txt second.txt third.txt\n");
     assert_lacks(&repo.bailiwick(&["rewind", &original, "1", "--undo", "--yes"]).succeeds().stdout, "fork");
-    assert_eq!(repo.read("a"), "old\n");
+    assert_eq!(repo.sh("echo *.txt"), "copy.txt own.txt third.txt\n");
 }
 
 #[test]

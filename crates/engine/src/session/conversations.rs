@@ -162,11 +162,26 @@ pub fn find(workspace: &Workspace, session: &SessionId) -> Result<Option<(String
     Ok(workspace.rows(sql, [session])?.pop())
 }
 
-/// The conversation that this one was forked from, directly or not.
-pub(crate) fn original(workspace: &Workspace, session: &SessionId) -> Result<Option<SessionId>, Refusal> {
-    let sql = "SELECT setup ->> 'cache_key' FROM conversations
-               WHERE session = ? AND iif(json_valid(setup), setup ->> 'cache_key' <> session, 0)";
-    Ok(workspace.column(sql, [session])?.pop())
+/// Of a fork's turns from `turn` on, those that it was made with, each with the session that did its work. A copy
+/// keeps a message's time, and all forks of one conversation share its cache key.
+pub(crate) fn inherited_turns(
+    workspace: &Workspace,
+    session: &SessionId,
+    turn: i64,
+) -> Result<Vec<(SessionId, i64)>, Refusal> {
+    let sql = "WITH keyed AS (
+                   SELECT session, coalesce(iif(json_valid(setup), setup ->> 'cache_key', NULL), session) AS key
+                   FROM conversations
+               )
+               SELECT session, turn FROM (
+                   SELECT session, turn, at, min(id) FROM messages
+                   WHERE session IN (SELECT session FROM keyed WHERE key = (SELECT key FROM keyed WHERE session = ?1))
+                       AND prompt IS NOT NULL
+                   GROUP BY turn, at
+               ) WHERE session <> ?1 AND (turn, at) IN (
+                   SELECT turn, at FROM messages WHERE session = ?1 AND turn >= ?2 AND NOT rewound
+               ) ORDER BY turn";
+    workspace.rows(sql, (session, turn))
 }
 
 /// The session, title and time of each that was added to after `ms`, newest first.

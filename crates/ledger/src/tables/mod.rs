@@ -49,6 +49,7 @@ fn authorship(selection: &Selection) -> (String, Vec<Value>) {
         clause += " AND intent = ?";
         values.push(intent.to_string().into());
     }
+    let own_from = clause.len();
     if let Some(session) = &selection.session {
         clause += " AND session = ?";
         values.push(session.to_string().into());
@@ -56,6 +57,11 @@ fn authorship(selection: &Selection) -> (String, Vec<Value>) {
     if let Some(turns) = &selection.turns {
         clause += " AND turn BETWEEN ? AND ?";
         values.extend([*turns.start(), *turns.end()].map(Value::from));
+    }
+    if !selection.inherited.is_empty() {
+        let own = clause.split_off(own_from);
+        clause += &format!(" AND (1{own} OR (session, turn) IN (SELECT value ->> 0, value ->> 1 FROM json_each(?)))");
+        values.push(serde_json::json!(selection.inherited).to_string().into());
     }
     (clause, values)
 }

@@ -311,7 +311,7 @@ impl Action for Commit {
         if !commit.output.is_empty() {
             output += &format!("Git and its hooks said:\n{}\n", shown(call, &commit.output));
         }
-        output += &still_open(call, &intent, &format!("done {intent}"));
+        output += &still_open(call, &intent, &format!("`bailiwick intent done {intent}`"));
         let files: Vec<_> = commit.files.iter().map(|path| path.to_string_lossy()).collect();
         let data = json!({
             "intent_id": intent, "commit": commit.id, "files": files, "branch": commit.plan.branch, "warnings": warnings,

@@ -67,7 +67,13 @@ impl Filter {
         }
         let path = self.path.as_deref().map(|path| inside(call, path)).transpose()?;
         let turns = self.turn.map(|turn| turn..=turn);
-        Ok(Selection { intent: self.intent.clone(), session: self.session.clone(), turns, path, unconfirmed: false })
+        Ok(Selection {
+            intent: self.intent.clone(),
+            session: self.session.clone(),
+            turns,
+            path,
+            ..Selection::default()
+        })
     }
 
     /// As `selection`, for commands that need an intent or a session, and one that exists.
@@ -142,12 +148,12 @@ fn grep_for(id: &IntentId) -> String {
     format!("--grep=^Intent: {}$", regex::escape(id).replace("\\-", "-"))
 }
 
-/// Tells the person that neither a commit nor an undo closes an intent. `how` is the subcommand that does.
+/// Tells the person that neither a commit nor an undo closes an intent. `how` is the command that does.
 fn still_open(call: &Call, id: &IntentId, how: &str) -> String {
     if call.caller != Caller::Person || !intents::find(call.workspace, id).is_ok_and(|intent| intent.status.is_open()) {
         return String::new();
     }
-    let note = format!("{id} is still open, so a fleet would work on it. `bailiwick intent {how}` closes it.");
+    let note = format!("{id} is still open, so a fleet would work on it. {how} closes it.");
     call.advise(text::one_line(&note, 400)) + "\n"
 }
 

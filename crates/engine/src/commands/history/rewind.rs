@@ -47,13 +47,13 @@ impl Rewind {
         }
     }
 
-    /// A fork's original may still build on what the turns that they share have changed.
-    fn fork_note(&self, call: &Call) -> Result<String, Refusal> {
-        let original = conversations::original(call.workspace, &self.session)?.filter(|_| self.undo == Some(true));
-        Ok(original.map_or_else(String::new, |original| {
-            let next = call.advise(format!("`bailiwick rewind {original}` can undo that."));
-            format!("\nThis is a fork. What was changed before it was made stays, since it belongs to session {original}. {next}")
-        }))
+    /// The other conversations that still have turns whose changes are undone with this one's, oldest first.
+    fn sharers(&self, call: &Call) -> Result<Vec<SessionId>, Refusal> {
+        let inherited = conversations::inherited_turns(call.workspace, &self.session, self.turn.unwrap_or(i64::MAX))?;
+        let mut sessions: Vec<_> = inherited.into_iter().map(|(session, _)| session).collect();
+        sessions.dedup();
+        sessions.retain(|session| self.planned.borrow().as_ref().is_some_and(|planned| planned.has_work_of(session)));
+        Ok(sessions)
     }
 
     fn forgotten(&self, call: &Call) -> Result<Vec<(i64, String)>, Refusal> {
@@ -65,8 +65,12 @@ impl Action for Rewind {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
         self.turns(call)?;
         if let (Some(turn), Some(true)) = (self.turn, self.undo) {
-            let selection =
-                Selection { session: Some(self.session.clone()), turns: Some(turn..=i64::MAX), ..Selection::default() };
+            let selection = Selection {
+                session: Some(self.session.clone()),
+                turns: Some(turn..=i64::MAX),
+                inherited: conversations::inherited_turns(call.workspace, &self.session, turn)?,
+                ..Selection::default()
+            };
             let about = format!("session {} from turn {turn} on", text::one_line(&self.session, 200));
             self.planned.replace(Some(Planned::new(call, Direction::Undo, &selection, self.on_conflict, about)?));
         }
@@ -78,7 +82,8 @@ impl Action for Rewind {
             Some(planned) => format!("and undoes {}", planned.preview(call)?),
             None => "and leaves the files as they are.".to_owned(),
         };
-        Ok(Some(format!("It forgets these turns:\n{}{files}{}", listed(&self.forgotten(call)?), self.fork_note(call)?)))
+        let (turns, shared) = (listed(&self.forgotten(call)?), fork_note(&self.sharers(call)?));
+        Ok(Some(format!("{shared}It forgets these turns:\n{turns}{files}")))
     }
 
     fn run(&self, call: &Call) -> Outcome {
@@ -94,7 +99,13 @@ impl Action for Rewind {
                 "Stop it first.",
             ));
         };
-        let undone = self.planned.take().map(|planned| planned.apply(call)).transpose()?;
+        let sharers = self.sharers(call)?;
+        let undo = |planned: Planned| {
+            let authors = sharers.iter().chain([session].into_iter().filter(|own| planned.has_work_of(own)));
+            let redos: Vec<_> = authors.map(|author| format!("`bailiwick redo --session {author}`")).collect();
+            planned.apply(call, &format!("To bring it back, use {}.", redos.join(" and then ")))
+        };
+        let undone = self.planned.take().map(undo).transpose()?;
         conversations::rewind(call.workspace, session, turn)?;
         let kept =
             format!("Session {session} forgot its turns from {turn} on. What they changed is still in the files.");
@@ -106,10 +117,16 @@ impl Action for Rewind {
             true => String::new(),
             false => call.advise(format!(" `bailiwick run --resume {session}` goes on from there.")),
         };
-        let output = format!("{files}Session {session} is back before turn {turn}.{next}{}", self.fork_note(call)?);
+        let output = format!("{files}{}Session {session} is back before turn {turn}.{next}", fork_note(&sharers));
         let prompt = forgotten.first().map(|(_, prompt)| prompt);
         Ok(Output::new(output).with_data(json!({"session": session, "turn": turn, "prompt": prompt, "news": news})))
     }
+}
+
+fn fork_note(sharers: &[SessionId]) -> String {
+    let note =
+        |session| format!("This is a fork, so the undo includes work of session {session}, which keeps its turns.\n");
+    sharers.iter().map(note).collect()
 }
 
 fn listed(turns: &[(i64, String)]) -> String {

@@ -102,9 +102,9 @@ impl Action for Undo {
         }
         let is_whole = self.filter.session.is_none() && self.filter.path.is_none();
         let gives_up = is_whole && planned.direction == Direction::Undo && !planned.is_empty();
-        let mut output = planned.apply(call)?;
+        let mut output = planned.apply(call, "`bailiwick redo` with the same arguments brings it back.")?;
         if let Some(id) = self.filter.intent.as_ref().filter(|_| gives_up) {
-            let note = still_open(call, id, &format!("edit {id} --status cancelled"));
+            let note = still_open(call, id, &format!("`bailiwick intent edit {id} --status cancelled`"));
             output.text = format!("{}\n{note}", output.text).trim_end().to_owned();
         }
         Ok(output)
@@ -149,6 +149,10 @@ impl Planned {
         self.reversal.changes == 0
     }
 
+    pub fn has_work_of(&self, session: &SessionId) -> bool {
+        self.reversal.sessions.contains(session)
+    }
+
     pub fn preview(&self, call: &Call) -> Result<String, Refusal> {
         let shown = diff::excerpt(call, &self.reversal.files, "A dry run")?;
         Ok(format!("{}.\n{shown}\n{}", self.extent(), self.notes()))
@@ -166,7 +170,8 @@ impl Planned {
         Ok(Output::new(fitted(call, output, "Give a path.")).with_data(data))
     }
 
-    pub fn apply(mut self, call: &Call) -> Outcome {
+    /// `way_back` follows an undo.
+    pub fn apply(mut self, call: &Call, way_back: &str) -> Outcome {
         if self.is_empty() {
             return self.show(call);
         }
@@ -175,7 +180,7 @@ impl Planned {
         let files: Vec<String> = self.reversal.files.iter().map(summary).collect();
         let list = listed(files.clone());
         let back = if self.direction == Direction::Undo {
-            "`bailiwick redo` with the same arguments brings it back."
+            way_back
         } else if self.reversal.leaves_earlier {
             "What an earlier undo took back is still undone. Another redo brings that back too."
         } else {
@@ -315,6 +320,6 @@ fn explain(reason: &Reason) -> String {
             "{} of it came from another clone or worktree, so what stood there before is not saved here",
             text::counted(*lines, "line")
         ),
-        Reason::Collected => "its old content is no longer saved: it was dropped by `bailiwick gc`, or lost".to_owned(),
+        Reason::Collected => "its old content is no longer saved: it was cleaned up, or lost".to_owned(),
     }
 }
