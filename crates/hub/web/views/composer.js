@@ -6,7 +6,7 @@ import { icon } from "../parts/icons.js";
 import { notify } from "../parts/notices.js";
 import { page } from "../state.js";
 import { reason } from "../words.js";
-import { mentionOf } from "./pasted-image.js";
+import { mentionOf, thumbnails } from "./pasted-image.js";
 
 const MAX_HINTS = 6;
 const PLACEHOLDERS = {
@@ -20,6 +20,7 @@ export class Composer {
   /** This tab's share of the stored draft. */
   kept = "";
   hints = h("div.hints");
+  images = h("div.images");
 
   /**
    * @param {string} conversation Empty for a new one.
@@ -44,9 +45,11 @@ export class Composer {
       "form.composer",
       { onsubmit: (event) => (event.preventDefault(), this.submit()) },
       this.hints,
+      this.images,
       box,
     );
     this.input.value = this.kept = readDraft(this.draftName);
+    this.showImages();
   }
 
   /** On a touch screen the keyboard would cover the conversation. */
@@ -103,6 +106,24 @@ export class Composer {
         h("span.clipped", title),
       );
     fill(this.hints, fitting.slice(0, MAX_HINTS).map(hint));
+    this.showImages();
+  }
+
+  /** An image is attached for as long as the draft mentions it. */
+  showImages() {
+    const shown = [...thumbnails].filter(([mention]) => this.input.value.includes(mention));
+    const figure = (/** @type {[string, HTMLCanvasElement]} */ [mention, canvas]) => {
+      const onclick = () => {
+        this.set(this.input.value.replaceAll(`${mention} `, "").replaceAll(mention, ""));
+        this.focus();
+      };
+      return h(
+        "figure",
+        canvas,
+        h("button", { type: "button", "aria-label": "Remove the image", onclick }, icon("close")),
+      );
+    };
+    fill(this.images, shown.map(figure));
   }
 
   /**
