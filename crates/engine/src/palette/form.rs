@@ -81,15 +81,19 @@ impl OnScreen {
         Self { intent, conversation: Some(session.conversation_id().clone()) }
     }
 
-    /// Has a command's row name the intent that it would act on.
+    /// Has a command's row name the intent that it would act on. Words that are left over may mean another, so it asks.
     pub fn aim(&self, row: &mut Row) {
+        if let Some(argument) = lacking_intent(&row.payload).filter(|_| row.is_loose) {
+            row.payload.asks.push(argument);
+        }
         if row.object_type != ObjectType::Intent && self.give_intent(&mut row.payload) {
             row.subtitle = format!("{} {}", row.subtitle, self.intent.as_deref().unwrap_or_default()).trim().to_owned();
         }
     }
 
     fn give_intent(&self, invocation: &mut Invocation) -> bool {
-        let given = self.intent.as_ref().zip(lacking_intent(invocation));
+        let unasked = lacking_intent(invocation).filter(|argument| !invocation.asks.contains(argument));
+        let given = self.intent.as_ref().zip(unasked);
         given.map(|(intent, argument)| invocation.args[argument] = json!(intent)).is_some()
     }
 }

@@ -251,10 +251,7 @@ impl Index {
         let typed = typed.to_lowercase();
         let commands = self.items.iter().filter(|item| item.is_from_catalog() && item.preset.is_none());
         let mut rows: Vec<_> = commands.map(|item| item.row(0)).collect();
-        let begins_a_word = |name: &str| {
-            let mut starts = name.match_indices(&typed).map(|(at, _)| name[..at].chars().next_back());
-            starts.any(|before| before.is_none_or(|char| !char.is_alphanumeric()))
-        };
+        let begins_a_word = |name: &str| phrase::begins_a_word(name, &typed);
         rows.retain(|row| begins_a_word(row.slash_name()) || begins_a_word(&row.slash_name().replace('_', "-")));
         rows.sort_by_key(|row| {
             let name = row.slash_name();

@@ -3,7 +3,7 @@
 use bailiwick_intent::Intent;
 use bailiwick_known::providers;
 use bailiwick_text as text;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::form::{Field, OnScreen, fields};
 use super::{Invocation, Row, idle};
@@ -42,7 +42,7 @@ pub fn understand(session: &Session, line: &str) -> Option<Invocation> {
         let asks = provider.map_or(&[][..], |provider| provider.asks);
         return Some(Invocation::new(command, json!({"provider": provider.map(|provider| provider.id)})).asking(asks));
     }
-    Some(Invocation::new(command, arguments(session, command, rest.trim())))
+    Some(with_arguments(session, command, rest.trim()))
 }
 
 /// `best` is the first of the rows that the search has found for `line`.
@@ -66,9 +66,9 @@ fn markdown_command(session: &Session, line: &str) -> Option<Invocation> {
     is_known.then(|| Invocation::new(&PROMPT, json!({"name": name, "arguments": arguments})))
 }
 
-/// An intent's id first, `name=value` and `--switch` at the end, and between them the other arguments in order.
-fn arguments(session: &Session, command: &Command, mut rest: &str) -> Value {
-    let mut args = json!({});
+/// An intent's id or name first, `name=value` and `--switch` at the end, and between them the other arguments in order.
+fn with_arguments(session: &Session, command: &'static Command, mut rest: &str) -> Invocation {
+    let (mut args, mut asks) = (json!({}), Vec::new());
     let mut open = fields(session, command, &args);
     let value = |field: &Field, typed: &str| field.value(session.workspace(), &[typed.to_owned()]);
     while let Some(word) = rest.split_whitespace().next_back().filter(|_| command.id != SHELL.id) {
@@ -84,12 +84,13 @@ fn arguments(session: &Session, command: &Command, mut rest: &str) -> Value {
         args[open.remove(index).name] = json!(intent.id);
         rest = after.trim_start();
     }
-    let is_named = |intent: &&Intent| intent.name.to_lowercase() == rest.to_lowercase();
-    if !rest.is_empty()
-        && let Some(index) = open.iter().position(Field::takes_an_intent)
-        && let Some(intent) = intents::all(session.workspace()).unwrap_or_default().iter().rfind(is_named)
-    {
-        (args[open.remove(index).name], rest) = (json!(intent.id), "");
+    if let Some(index) = open.iter().position(Field::takes_an_intent).filter(|_| !rest.is_empty()) {
+        let all = intents::all(session.workspace()).unwrap_or_default();
+        match called(&all, rest, command.works_on_an_intent || index == 0)[..] {
+            [] => {}
+            [intent] => (args[open.remove(index).name], rest) = (json!(intent.id), ""),
+            _ => (asks, rest) = (vec![open.remove(index).name], ""),
+        }
     }
     // A small number is a turn of the present conversation, and no conversation's id.
     if open.iter().any(|field| field.format == "turn") && rest.parse::<u16>().is_ok() && rest.len() <= 4 {
@@ -105,7 +106,23 @@ fn arguments(session: &Session, command: &Command, mut rest: &str) -> Value {
         }
         rest = after.trim_start();
     }
-    args
+    Invocation { command, args, asks }
+}
+
+/// The newest intent that has just this name. Or else, `in_part`, all in whose name each typed word begins a word.
+fn called<'a>(all: &'a [Intent], typed: &str, in_part: bool) -> Vec<&'a Intent> {
+    let typed = typed.to_lowercase();
+    let has_the_words = |intent: &&Intent| {
+        let name = intent.name.to_lowercase();
+        in_part && typed.split_whitespace().all(|word| begins_a_word(&name, word))
+    };
+    let exact = all.iter().rfind(|intent| intent.name.to_lowercase() == typed);
+    exact.map_or_else(|| all.iter().filter(has_the_words).collect(), |intent| vec![intent])
+}
+
+pub(super) fn begins_a_word(name: &str, typed: &str) -> bool {
+    let mut starts = name.match_indices(typed).map(|(at, _)| name[..at].chars().next_back());
+    starts.any(|before| before.is_none_or(|char| !char.is_alphanumeric()))
 }
 
 /// The field that `name=value`, `--switch` or `--choice` names, and what is typed into it.
