@@ -107,7 +107,7 @@ pub(crate) fn record(session: &Session, intent: Option<&IntentId>, model: &str, 
 
 pub(crate) fn over_budget((cost, limit): (f64, f64), is_chat: bool) -> Error {
     let next = match is_chat {
-        true => "Raise the cost limit in the Command Center, or start afresh with /new",
+        true => "Raise --max-cost, or start afresh with /new",
         false => "--max-cost raises it",
     };
     let (cost, limit) = (dollars(cost), dollars(limit));

@@ -69,7 +69,7 @@ fn run_task(mut agent: Agent, task: &str) -> Result<(Finish, String)> {
         Ending::Done => (Finish::Done, agent.core.last_words().to_owned()),
         Ending::Interrupted => (Finish::Interrupted, String::new()),
         Ending::Stopped(StopReason::Rejected, _) if handshake::open_intent(&agent.core.session)?.is_none() => {
-            let message = "It needed an approval, and nobody was there. Add it again with --intent or --scope.";
+            let message = "It needed an approval, and nobody was there. Add it again with an intent or a scope.";
             (Finish::Failed, message.to_owned())
         }
         Ending::Stopped(_, message) => (Finish::Failed, message),

@@ -64,11 +64,7 @@ pub(crate) fn reached_limit(session: &Session, turns: u32, max_turns: u32, is_ch
         Some(Ending::Interrupted)
     } else if turns >= max_turns {
         let turns = text::counted(max_turns as usize, "turn");
-        let next = if is_chat {
-            "Say \"go on\", or raise the turn limit in the Command Center"
-        } else {
-            "--max-turns raises it"
-        };
+        let next = if is_chat { "Say \"go on\", or raise --max-turns" } else { "--max-turns raises it" };
         Some(StopReason::MaxTurns.because(format!("Reached the limit of {turns}. {next}.")))
     } else {
         None

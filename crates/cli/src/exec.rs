@@ -68,11 +68,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
     let handshake =
         || args.intent.iter().try_for_each(|id| handshake::assign(&session, Assignment::Intent(id)).map(drop));
     let result = exec::run(&session, handshake, program, arguments, &std::env::current_dir()?, args.view);
-    let exit = conclude(&session, &result, ask::has_terminal());
-    if result.code == Some(Code::NoIntent) && args.intent.is_none() {
-        output::warn("From a shell, give --intent ID. `bailiwick intent list` shows them.");
-    }
-    exit
+    conclude(&session, &result, ask::has_terminal())
 }
 
 /// A session that leaves the terminal to the agent, and that `endings` interrupt.

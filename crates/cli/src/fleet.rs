@@ -96,7 +96,7 @@ pub fn run(args: &Args) -> anyhow::Result<Exit> {
         let done = json!({"type": "done", "success": success, "reason": reason, "message": message, "agents": agents, "spent": spent});
         output::print_json(&done);
     } else if !agents.is_empty() {
-        output::print(&format!("{}\n", text::printable(&table(&agents).join("\n"))));
+        output::print(&format!("{}\n", text::printable(&table(&agents, None).join("\n"))));
         let done = agents.iter().filter(|agent| agent.state == State::Done).count();
         output::print(&format!("\n{done} of {} done. {}\n", agents.len(), progress::describe(spent)));
     } else if success {
@@ -242,8 +242,7 @@ fn line(event: Event) -> Option<String> {
         Event::Check { check, success: true, .. } => (Style::Dim, format!("Passes on the settled tree: {check}")),
         Event::Check { check, .. } => (Style::Red, format!("Fails on the settled tree: {check}")),
         Event::Agent { event: AgentEvent::Retry { reason, wait_ms }, member } => {
-            let reason = reason.trim_end_matches('.');
-            (Style::Yellow, format!("{member}: {reason}; trying again in {:.1} s", wait_ms as f64 / 1000.0))
+            (Style::Yellow, format!("{member}: {}", progress::retrying(reason, wait_ms)))
         }
         Event::Commit { .. } | Event::PullRequest { .. } | Event::Agent { .. } => return None,
     };

@@ -55,9 +55,7 @@ impl Progress {
                 let intent = intent.map(|intent| format!(", under {intent}")).unwrap_or_default();
                 self.line(Style::Dim, &format!("Session {session} with {model}{profile}{intent}"));
             }
-            Event::Retry { reason, wait_ms } => {
-                self.line(Style::Yellow, &format!("{reason}; trying again in {:.1} s", wait_ms as f64 / 1000.0));
-            }
+            Event::Retry { reason, wait_ms } => self.line(Style::Yellow, &retrying(reason, wait_ms)),
             Event::Notice { text } => self.line(Style::Yellow, text),
             Event::Call { cmd, args } => {
                 let about = if cmd == COMPLETE_INTENT.id { String::new() } else { text::clip(&subject(args), 200) };
@@ -97,7 +95,8 @@ impl Progress {
         match event {
             Event::Text { text } => *held += text,
             Event::Retry { .. } if !self.is_turn_over => held.clear(),
-            Event::Usage { .. } => self.is_turn_over = true,
+            // A summary comes after its request's usage, so only the notice of a handback ends it.
+            Event::Usage { .. } | Event::Notice { .. } => self.is_turn_over = true,
             Event::Done { value: Some(value), .. } => output::print_json(&value),
             Event::Done { answer: Some(answer), .. } => output::print_line(answer),
             _ => {}
@@ -171,6 +170,10 @@ impl Progress {
             output::print("\n");
         }
     }
+}
+
+pub fn retrying(reason: &str, wait_ms: u64) -> String {
+    format!("{}; trying again in {:.1} s", reason.trim_end_matches('.'), wait_ms as f64 / 1000.0)
 }
 
 pub fn describe(Spent { requests, usage, cost }: Spent) -> String {

@@ -145,14 +145,23 @@ test("a long output is read whole, a pasted image is attached, and a wide table 
   await page.locator(".shell pre", { hasText: /\s15000\s/ }).waitFor();
 
   const field = page.getByLabel("Message", { exact: true });
-  await field.evaluate(async (element) => {
-    const [canvas, clipboardData] = [new OffscreenCanvas(3, 2), new DataTransfer()];
-    canvas.getContext("2d");
-    clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", { type: "image/png" }));
-    element.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
-  });
+  const paste = () =>
+    field.evaluate(async (element) => {
+      const [canvas, clipboardData] = [new OffscreenCanvas(3, 2), new DataTransfer()];
+      canvas.getContext("2d");
+      clipboardData.items.add(new File([await canvas.convertToBlob()], "shot.png", { type: "image/png" }));
+      element.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    });
+  const thumbnail = page.getByRole("img", { name: "Attached image" });
+  await paste();
+  await thumbnail.waitFor();
+  await assertAccessible(page);
+  await button(page, "Remove the image").click();
+  assert.deepEqual([await field.inputValue(), await thumbnail.count()], ["", 0]);
+  await paste();
   await page.waitForFunction(() => document.querySelector("textarea").value.startsWith("@"));
   await field.press("Enter");
+  await thumbnail.waitFor({ state: "detached" });
   const wide = page.locator(".prose .wide");
   assert.ok(await wide.evaluate(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth));
   const [{ id }] = JSON.parse(checkout.bailiwick("sessions", "--json"));
@@ -228,4 +237,51 @@ test("review keeps the line in sight and the selection when that very file chang
 
   assert.ok(Math.abs((await line.boundingBox()).y - y) < 2);
   assert.equal((await page.evaluate(() => String(globalThis.getSelection()))).trim(), "+beta 100");
+});
+
+test("a blocked row of the fleet is reopened and taken up again by its buttons", async (t) => {
+  const checkout = new Checkout(t);
+  checkout.bailiwick("intent", "new", "Warmer greeting", "--scope", "greet.txt", "--check", "true");
+  const flags = await checkout.model([call("edit_file", { path: "greet.txt", old: "hello", new: "howdy" })]);
+  assert.throws(() => checkout.bailiwick("fleet", "--max-turns", "1", ...flags));
+  const page = await checkout.open(await checkout.model([]));
+  for (const view of ["intents", "intents/INT-001", "fleet"]) {
+    await page.goto(`${checkout.url}/${view}`);
+    await shows(page, "“Turn limit” raises it.");
+  }
+  await assertAccessible(page);
+
+  await button(page, "Reopen").click();
+  await button(page, "Go on").click();
+
+  await page.locator(".badge[data-state=done]").waitFor();
+});
+
+test("a chat whose model has failed goes on by a button", async (t) => {
+  const checkout = new Checkout(t);
+  checkout.write("../home/config.toml", "retries = 0");
+  const page = await checkout.open(await checkout.model([{ text: "Here again.", faults: ["500"] }]));
+  await page.keyboard.type("hello\n");
+  await shows(page, "Go on later, or choose another model.");
+  await button(page, "Go on").click();
+  await shows(page, "Here again.");
+});
+
+test("the notice of a waiting approval goes with it", async (t) => {
+  const checkout = new Checkout(t).withChange();
+  const page = await checkout.open();
+  let hold;
+  const held = new Promise((resolve) => (hold = resolve));
+  await page.route("**/api/command/execute", hold);
+  await page.keyboard.type("/undo INT-001\n");
+  const route = await held;
+  await page.keyboard.press("Control+k");
+  await inState(page, "idle");
+  await route.continue();
+  await shows(page, "waits under Approvals");
+
+  const [{ id }] = JSON.parse(checkout.bailiwick("approvals", "--json"));
+  checkout.bailiwick("approvals", "no", String(id));
+
+  await page.getByText("waits under Approvals").waitFor({ state: "detached" });
 });

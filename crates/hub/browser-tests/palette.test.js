@@ -42,8 +42,14 @@ for (const [device, handsOn] of Object.entries(HANDS)) {
     await row(page, "Run as command: 'intents zzqx qqzx'").waitFor();
     await hands.leave();
 
+    await hands.openPalette();
+    await hands.type("/diff INT-009");
+    await hands.choose(row(page, "Run as command: '/diff INT-009'"));
+    await reach("failure");
+    await hands.press(button(page, "Done"));
+
     for (const [answer, state, content] of [
-      ["Refuse", "failure", "howdy"],
+      ["Refuse", "declined", "howdy"],
       ["Approve", "success", "hello"],
     ]) {
       await hands.openPalette();

@@ -34,7 +34,9 @@ pub fn start(
     if command.id == FLEET_START.id && args["model"].is_null() {
         // The fleet is a process of its own, and knows nothing of the hub's flags.
         for (name, flag) in [("model", &workspace.options.model), ("base_url", &workspace.options.base_url)] {
-            flag.iter().for_each(|flag| args[name] = json!(flag));
+            if args[name].is_null() {
+                flag.iter().for_each(|flag| args[name] = json!(flag));
+            }
         }
     }
     if let Some(id) = conversation.filter(|_| command.id == SHELL.id) {

@@ -13,6 +13,7 @@
  *   entries: string[]}} Field
  * @typedef {Record<string, string[]>} Typed The entries of each field, by its name.
  * @typedef {{label: string, payload: Payload}} Step
+ * @typedef {{text: string, steps: Step[]}} Advised
  * @typedef {{title: string, payload: Payload, fields: Field[], typed?: Typed}} Form
  * @typedef {{key: string, label: string, needs: "nothing" | "reason" | "scope" | "words"}} Choice
  * @typedef {{id: number, session: string, intent: string | null, asked_at: string, choices: Choice[],
@@ -20,8 +21,7 @@
  *   answer: {verdict: string, reason?: string, scope?: string[]} | null,
  *   answered_by: string | null, answered_at: string | null,
  *   revoked: boolean}} Approval
- * @typedef {{ok: boolean, result?: Result, approval?: Approval, form?: Form,
- *   advised?: {text: string, steps: Step[]}}} Executed
+ * @typedef {{ok: boolean, result?: Result, approval?: Approval, form?: Form, advised?: Advised}} Executed
  * @typedef {{input?: string, payload?: Payload, fields?: Typed, shown?: Typed, workspaceId?: string}} Request
  * @typedef {{id: string, title: string, kind: string, keys: string[], requiresApproval: boolean,
  *   directive: string | null}} Command

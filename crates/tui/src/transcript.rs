@@ -87,7 +87,6 @@ impl Transcript {
                 let seconds = wait_ms as f64 / 1000.0;
                 self.begin(notice(&format!("{reason}. Starting the reply again in {seconds:.1} s."), width));
             }
-            Event::Notice { text } => self.begin(notice(text, width)),
             Event::Call { cmd, args } => {
                 let about = if cmd == COMPLETE_INTENT.id { String::new() } else { subject(args) };
                 let line = args["command"].as_str().map(str::trim);

@@ -41,6 +41,14 @@ impl Outcome {
     }
 }
 
+/// A row has one line, where an error's cause and its next step would run together.
+fn in_sentences(lines: &str) -> String {
+    match lines.split_once('\n') {
+        Some((cause, next)) => format!("{}. {next}", cause.trim_end_matches(['.', ' '])),
+        None => lines.to_owned(),
+    }
+}
+
 /// Only a failure of the work blocks the intent. After a wrong key or a spent budget it stays open, to be taken over.
 pub(super) fn work(session: &Session, intent: &Intent, drive: impl FnOnce() -> Result<Ending>) -> Outcome {
     let ending = catch_panic(drive);
@@ -48,7 +56,7 @@ pub(super) fn work(session: &Session, intent: &Intent, drive: impl FnOnce() -> R
     let closed = || intents::find(session.workspace(), &intent.id).ok().as_ref().and_then(Outcome::of_closed);
     closed().unwrap_or_else(|| match ending {
         Err(_) => Outcome::stopped("Its agent crashed. Please report this as a bug."),
-        Ok(Err(error)) => Outcome::stopped(error.to_string()),
+        Ok(Err(error)) => Outcome::stopped(in_sentences(&error.to_string())),
         Ok(Ok(Ending::Interrupted)) => Outcome::stopped("Stopped by the person."),
         Ok(Ok(Ending::Done)) => Outcome::stopped("Its agent has ended without completing it."),
         Ok(Ok(Ending::Stopped(reason, message))) if LEAVE_IT_OPEN.contains(&reason) => Outcome::stopped(message),

@@ -151,8 +151,10 @@ impl Fleet {
             return Ok(Turn::Held(State::Queued, format!("its scope may overlap {whose}'s")));
         }
         if intent.issue.is_some() && intent.scope.patterns().is_empty() {
-            let why = "Its issue has no scope yet. `bailiwick intent edit ID --add-scope GLOB` gives it one.";
-            return Ok(Turn::Held(State::Skipped, why.into()));
+            let id = text::one_line(&intent.id, 80);
+            let why =
+                format!("Its issue has no scope yet. `bailiwick intent edit {id} --add-scope GLOB` gives it one.");
+            return Ok(Turn::Held(State::Skipped, why));
         }
         if intents::is_frozen(&self.workspace, &intent.id)? {
             return Ok(Turn::Held(State::Skipped, "It is frozen by .intentignore.".into()));

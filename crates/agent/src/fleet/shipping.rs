@@ -3,7 +3,7 @@
 use bailiwick_engine::call::Command;
 use bailiwick_engine::commands::BUS;
 use bailiwick_engine::commands::history::{COMMIT, PR};
-use bailiwick_engine::fleet::State;
+use bailiwick_engine::fleet::{NO_PULL_REQUEST, NOT_COMMITTED, State};
 use bailiwick_engine::{Caller, CommandResult, IntentId};
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use crate::event;
 impl Fleet {
     /// Gives those that are left.
     pub(super) fn commit(&mut self, members: Vec<usize>) -> Result<Vec<usize>> {
-        self.call_for_each(members, &COMMIT, "Not committed", |fleet, intent, result| {
+        self.call_for_each(members, &COMMIT, NOT_COMMITTED, |fleet, intent, result| {
             let Some(commit) = result.datum("commit").as_str() else {
                 return (result.datum("empty") == true).then(|| "Nothing to commit.".into());
             };
@@ -26,7 +26,7 @@ impl Fleet {
 
     /// Gives those that are left.
     pub(super) fn open_pull_requests(&mut self, members: Vec<usize>) -> Result<Vec<usize>> {
-        self.call_for_each(members, &PR, "No pull request", |fleet, intent, result| {
+        self.call_for_each(members, &PR, NO_PULL_REQUEST, |fleet, intent, result| {
             let shipped = &result.datum("pull_requests")[0];
             let Some(branch) = shipped["branch"].as_str() else {
                 return (result.success || result.datum("empty") == true).then(|| "Nothing to push.".into());

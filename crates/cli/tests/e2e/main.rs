@@ -47,6 +47,7 @@ mod records;
 mod run;
 mod schedules;
 mod scope;
+mod screen_words;
 mod scripts;
 mod sessions;
 mod settings;

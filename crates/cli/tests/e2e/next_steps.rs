@@ -90,3 +90,33 @@ fn the_commit_of_an_undo_is_not_named_as_the_work_was() {
 
     assert_eq!(repo.sh("git log -2 --format=%s"), "Revert \"Renew\"\nRenew\n");
 }
+
+#[test]
+fn exec_names_no_tool_and_its_advice_works() {
+    let repo = Repo::new().intent("A", &["a"]).file("a", "").file("b c", "").committed();
+    let refused = |args: &[&str]| {
+        let ran = repo.bailiwick(&[&["exec"], args].concat());
+        for words in ["Call ", "request_scope", "_intent ", "the person", "say that"] {
+            assert_lacks(ran.stderr.replace("no_intent", "").as_str(), words);
+        }
+        ran
+    };
+    refused(&["--", "rm", "a"]).exits(1).says("These are open: A");
+    refused(&["--intent", "A", "--", "git", "push"]).says("To be asked, use a terminal.");
+    refused(&["--intent", "A", "--", "rm", "b c"]).exits(1).says("`bailiwick intent edit A --add-scope 'b c'`");
+
+    repo.bailiwick(&["intent", "edit", "A", "--add-scope", "b c"]).succeeds();
+    repo.bailiwick(&["exec", "--intent", "A", "--", "rm", "b c"]).succeeds();
+}
+
+#[test]
+fn each_answer_that_is_handed_back_has_its_own_line() {
+    let repo = Repo::new().intent_with_checks("A", &["a"], &["true"]);
+    let steps = [call("complete_intent", json!({"summary": "first"})), says("second"), says("{}")];
+    let model = repo.model_with(&steps, &["--in-order"]);
+
+    let ran = repo.run(&model, &["work", "--intent", "A", "--output-schema", "{}"]).succeeds();
+
+    let answers: Vec<_> = ran.stderr.lines().filter(|line| line.contains("first") || line.contains("second")).collect();
+    assert_eq!((answers, ran.stdout.trim()), (vec!["first", "second"], "{}"));
+}

@@ -54,6 +54,11 @@ impl CommandResult {
         self.error.as_deref().filter(|_| !self.success).or(self.output.as_deref()).unwrap_or_default()
     }
 
+    /// Whether the person said no to their own call, which is no failure to them.
+    pub fn was_declined(&self) -> bool {
+        self.datum("declined") == true
+    }
+
     /// One field of `data`; null when it is absent.
     pub fn datum(&self, key: &str) -> &Value {
         self.data.as_ref().map_or(&Value::Null, |data| &data[key])
@@ -109,7 +114,7 @@ pub struct Refusal {
     /// Whether a later session could learn from it. An interrupt, for one, teaches nothing.
     pub(crate) teaches: bool,
     /// The parts of the message that are next steps.
-    pub(crate) advice: Vec<String>,
+    pub(crate) advice: Vec<Next>,
 }
 
 impl Refusal {
@@ -134,8 +139,18 @@ impl Refusal {
 
     /// Adds a step that only this caller can take.
     pub(crate) fn then(mut self, next: Next) -> Self {
-        self.message = format!("{} {}", self.message, next.0);
-        self.advice.push(next.0);
+        self.message = format!("{} {}", self.message, next.words);
+        self.advice.push(next);
+        self
+    }
+
+    /// For a reader who has a shell, and no tools.
+    pub(crate) fn at_a_shell(mut self) -> Self {
+        for Next { words, at_a_shell } in &mut self.advice {
+            let Some(own) = at_a_shell.take() else { continue };
+            self.message = self.message.replacen(&format!(" {words}"), format!(" {own}").trim_end(), 1);
+            *words = own;
+        }
         self
     }
 
@@ -161,15 +176,24 @@ impl From<bailiwick_store::Error> for Refusal {
 }
 
 /// The step that a refusal recommends.
-pub(crate) struct Next(String);
+#[derive(Debug)]
+pub(crate) struct Next {
+    pub words: String,
+    /// What takes their place for a reader who has no tools.
+    at_a_shell: Option<String>,
+}
 
 impl Next {
     /// `tool` is the constant that the command is declared with, so that it cannot name one that is gone.
     pub fn call(tool: &'static str, purpose: impl AsRef<str>) -> Self {
-        Self(format!("Call {tool} {}.", purpose.as_ref()))
+        Self::say(format!("Call {tool} {}.", purpose.as_ref())).or_at_a_shell("")
     }
 
     pub fn say(step: impl Into<String>) -> Self {
-        Self(step.into())
+        Self { words: step.into(), at_a_shell: None }
+    }
+
+    pub fn or_at_a_shell(self, step: impl Into<String>) -> Self {
+        Self { at_a_shell: Some(step.into()), ..self }
     }
 }

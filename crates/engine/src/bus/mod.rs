@@ -77,7 +77,8 @@ pub(crate) fn call_action(
     action: &dyn Action,
 ) -> CommandResult {
     answer(session, caller, command.id, Some(command), args, |args| {
-        prepare().and_then(|()| action.run(&admit(session, caller, command, args, action)?))
+        let outcome = prepare().and_then(|()| action.run(&admit(session, caller, command, args, action)?));
+        outcome.map_err(|refusal| if caller == Caller::Script { refusal.at_a_shell() } else { refusal })
     })
 }
 
@@ -116,7 +117,7 @@ fn answer(
     let (started, timestamp) = (Instant::now(), jiff::Timestamp::now());
     let outcome = contained(|| work(&args));
     if let Err(refusal) = &outcome {
-        refusal.advice.iter().for_each(|next| advice::note(session, caller, (id, &args), next));
+        advice::note_refusal(session, caller, (id, &args), refusal);
     }
     for step in steps::AFTER {
         // The work is done by now, so a failure here is the person's to hear of, and no refusal.

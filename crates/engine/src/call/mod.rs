@@ -344,8 +344,15 @@ impl Call<'_> {
     /// Marks `step` as a next step, which a screen then puts in its own words. A refusal's own needs no mark.
     pub fn advise(&self, step: impl Into<String>) -> String {
         let step = step.into();
-        advice::note(self.session, self.caller, (self.command.id, self.args), &step);
+        advice::note(self.session, self.caller, (self.command.id, self.args), &step, false);
         step
+    }
+
+    /// As [`Self::advise`], for words with a next step that may also quote somebody else.
+    pub fn relay(&self, words: impl Into<String>) -> String {
+        let words = words.into();
+        advice::note(self.session, self.caller, (self.command.id, self.args), &words, true);
+        words
     }
 
     /// Whether a search or a listing leaves out the real `path`, because a deny rule covers it.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use bailiwick_ids::{IntentId, SessionId};
-use bailiwick_intent::Intent;
+use bailiwick_intent::{Intent, Status};
 use bailiwick_text as text;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,6 +16,10 @@ use crate::workspace::{Workspace, intents};
 
 const LISTED_FILES: usize = 100;
 const LISTED_PORTS: usize = 3;
+/// For a table that is printed, and may have any width.
+const PRINTED_NAME_CHARS: usize = 60;
+const LEAST_NAME_CHARS: usize = 6;
+const REOPENED: &str = "It is open again. `bailiwick fleet` takes it up.";
 const KILLED: &str = "Its fleet was killed. `bailiwick fleet` takes it up again.";
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -68,7 +72,7 @@ impl Row {
             self.file_count.to_string(),
             self.cost.map_or_else(|| "-".to_owned(), |cost| format!("${cost:.3}")),
             text::some_of(self.ports.iter().map(u16::to_string), LISTED_PORTS, ", "),
-            text::one_line(&self.name, 32),
+            self.name.clone(),
             self.step.clone(),
         ]
     }
@@ -85,12 +89,22 @@ pub fn total_cost(rows: &[Row]) -> Option<f64> {
     rows.iter().filter(|row| !is_counted(row)).filter_map(|row| row.cost).reduce(|sum, cost| sum + cost)
 }
 
-/// A line of headings, then a line for each row. The ports have a column only while there are any.
-pub fn table(rows: &[Row]) -> Vec<String> {
-    let cells: Vec<_> = [Row::HEADINGS.map(str::to_owned)].into_iter().chain(rows.iter().map(Row::cells)).collect();
+/// A line of headings, then a line for each row. The ports have a column only while there are any. On a `screen` of so
+/// many columns, the names have what the steps leave, and at least two fifths of what the two share.
+pub fn table(rows: &[Row], screen: Option<usize>) -> Vec<String> {
+    const NAME: usize = 6;
+    let mut cells: Vec<_> = [Row::HEADINGS.map(str::to_owned)].into_iter().chain(rows.iter().map(Row::cells)).collect();
     let width = |column: usize| cells.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
     let is_shown = |column: &usize| Row::HEADINGS[*column] != "Ports" || rows.iter().any(|row| !row.ports.is_empty());
-    let columns: Vec<_> = (0..Row::HEADINGS.len()).filter(is_shown).map(|column| (column, width(column))).collect();
+    let mut columns: Vec<_> = (0..Row::HEADINGS.len()).filter(is_shown).map(|column| (column, width(column))).collect();
+    let before: usize = columns.iter().filter(|(column, _)| *column < NAME).map(|(_, width)| width + 2).sum();
+    let shared = screen.map(|screen| screen.saturating_sub(before + 2));
+    let room = shared.map_or(PRINTED_NAME_CHARS, |shared| shared.saturating_sub(width(NAME + 1)).max(shared * 2 / 5));
+    let room = room.max(LEAST_NAME_CHARS).min(width(NAME));
+    columns.iter_mut().filter(|(column, _)| *column == NAME).for_each(|(_, width)| *width = room);
+    for name in cells.iter_mut().map(|line| &mut line[NAME]).filter(|name| name.chars().count() > room) {
+        *name = name.chars().take(room - 1).chain(['…']).collect();
+    }
     let line = |line: &[String; 8]| {
         let padded: String = columns.iter().map(|&(column, width)| format!("{:width$}  ", line[column])).collect();
         padded.trim_end().to_owned()
@@ -98,11 +112,18 @@ pub fn table(rows: &[Row]) -> Vec<String> {
     cells.iter().map(line).collect()
 }
 
-/// The members of the latest fleet and of any other that is live, in their order; then the other live agents.
+/// The members of the fleets, newest first; then the other live agents. Of an earlier fleet that has ended, only the
+/// unfinished ones are left, so that going on with one row does not hide the others.
 pub fn rows(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
-    let fleets =
-        members::fleets(workspace)?.into_iter().enumerate().filter(|(age, (_, is_live))| *age == 0 || *is_live);
-    rows_of(workspace, &fleets.map(|(_, fleet)| fleet).collect::<Vec<_>>(), true)
+    let fleets = members::fleets(workspace)?;
+    let mut rows = rows_of(workspace, &fleets, true)?;
+    let earlier: Vec<_> = fleets.iter().skip(1).filter(|(_, is_live)| !is_live).map(|(id, _)| Some(*id)).collect();
+    if let Some(all) = (!earlier.is_empty()).then(|| intents::listed(workspace).ok()).flatten() {
+        let is_unfinished =
+            |row: &Row| row.intent.as_ref().and_then(|id| all.find(id)).is_some_and(members::is_unfinished);
+        rows.retain(|row| row.live || !earlier.contains(&row.fleet) || is_unfinished(row));
+    }
+    Ok(rows)
 }
 
 /// `fleets` are ids, each with whether it is live.
@@ -168,6 +189,16 @@ fn fill_in(workspace: &Workspace, rows: &mut [Row]) -> Result<(), Refusal> {
         row.waiting = own.map(|own| Waiting { id: own.id, title: own.question.title.clone() }).collect();
         if let Some(first) = row.waiting.first() {
             (row.state, row.step) = (State::Waiting, format!("asks: {}", text::one_line(&first.title, 300)));
+        }
+        // The person may have answered the row since its fleet left it.
+        match (row.state, intent.map(|intent| intent.status)) {
+            (State::Blocked, Some(status)) if status.is_open() => {
+                (row.state, row.step) = (State::Stopped, REOPENED.into())
+            }
+            (State::Blocked | State::Stopped, Some(Status::Cancelled)) => {
+                (row.state, row.step) = (State::Skipped, "It is cancelled.".into())
+            }
+            _ => {}
         }
         row.name = redactor.redact(&text::one_line(&intent.map_or(row.name.clone(), Intent::headline), 200));
         row.step = redactor.redact(&row.step);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bailiwick_ids::{IntentId, SessionId};
-use bailiwick_intent::{Edit, Status};
+use bailiwick_intent::{Edit, Intent, Status};
 use bailiwick_store::Lock;
 use bailiwick_text as text;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -22,16 +22,25 @@ pub struct Members {
     _alive: Lock,
 }
 
-/// Starts a fleet of these intents, each with its session and agent, and forgets the fleets that have ended.
+/// Starts a fleet of these intents, each with its session and agent, and forgets the fleets that have ended, but
+/// for their members that still wait for the person.
 pub fn enlist(workspace: &Arc<Workspace>, members: &[(&IntentId, &SessionId, String)]) -> Result<Members, Refusal> {
     let ended = fleets(workspace)?.into_iter().filter(|(_, is_live)| !is_live);
+    let is_enlisted = |id: &IntentId| members.iter().any(|(intent, ..)| *intent == id);
+    let all = intents::all(workspace).unwrap_or_default().into_iter();
+    let unfinished = all.filter(|intent| is_unfinished(intent) && !is_enlisted(&intent.id)).map(|intent| intent.id);
+    let unfinished = serde_json::json!(Vec::from_iter(unfinished)).to_string();
     let (id, alive) = workspace.store.write(|transaction| {
         for (fleet, _) in ended {
             // Words for a member whose turn never came wait for its turn in this fleet.
             for (intent, session, _) in members {
                 pass_on_words(transaction, fleet, intent, session)?;
             }
-            transaction.execute("DELETE FROM fleets WHERE id = ?", [fleet])?;
+            let sql = "DELETE FROM fleet_members
+                       WHERE fleet = ? AND (state = ? OR intent NOT IN (SELECT value FROM json_each(?)))";
+            transaction.execute(sql, params![fleet, State::Done, unfinished])?;
+            let sql = "DELETE FROM fleets WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM fleet_members WHERE fleet = ?1)";
+            transaction.execute(sql, [fleet])?;
         }
         let id = transaction.prepare("INSERT INTO fleets DEFAULT VALUES")?.insert([])?;
         let sql = "INSERT INTO fleet_members (fleet, intent, session, persona, state) VALUES (?, ?, ?, ?, ?)";
@@ -42,6 +51,10 @@ pub fn enlist(workspace: &Arc<Workspace>, members: &[(&IntentId, &SessionId, Str
         Ok((id, workspace.store.lock(&lock_name(id))))
     })?;
     Ok(Members { workspace: Arc::clone(workspace), id, _alive: alive? })
+}
+
+pub(super) fn is_unfinished(intent: &Intent) -> bool {
+    intent.status.is_open() || intent.status == Status::Blocked
 }
 
 /// The stored fleets, newest first, each with whether it is live.

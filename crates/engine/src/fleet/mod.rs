@@ -21,6 +21,9 @@ pub use self::presence::USUAL_PERSONA;
 pub const MAX_JOBS: u32 = 128;
 /// Those that a fleet can run: the built-in agent, and other makers' programs.
 pub const AGENTS: [&str; 4] = [USUAL_PERSONA, "claude", "codex", "gemini"];
+/// How the step of a finished intent begins that could not be shipped.
+pub const NOT_COMMITTED: &str = "Not committed";
+pub const NO_PULL_REQUEST: &str = "No pull request";
 const STEP_BYTES: usize = 400;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString, VariantArray)]

@@ -1,7 +1,10 @@
-//! A result's next steps in a screen's own words, and as calls that a button or a key can make.
+//! Next steps in a screen's own words, and as calls that a button or a key can make. They come from a call's result,
+//! or from the reason why an agent has stopped.
 
 use std::sync::LazyLock;
 
+use bailiwick_ids::IntentId;
+use bailiwick_known::providers;
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,22 +13,33 @@ use serde_json::{Value, json};
 use super::form::{self, Field};
 use super::{Invocation, phrase};
 use crate::call::{Command, Surface};
-use crate::commands::{APPROVAL_LIST, FLEET, FLEET_START, KEPT_FILES, RESUME, catalog};
+use crate::commands::{
+    APPROVAL_LIST, ASK, COMMIT, FLEET, FLEET_START, GC, INTENT_EDIT, KEPT_FILES, MODEL, MODEL_SETUP, PR, RESUME,
+    REVIEW, SETTING_SET, catalog,
+};
+use crate::fleet::{AGENTS, NO_PULL_REQUEST, NOT_COMMITTED, Row, State, USUAL_PERSONA};
 use crate::session::Session;
 use crate::session::advice::{self, Advice};
+use crate::workspace::named_settings;
 
-/// Something quoted as code, or a flag.
-static SPELT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"`([^`]*)`|\B(--[a-z][a-z-]+)").ok());
+/// Something quoted as code, or a flag. What stands in double quotes is only matched to be passed over.
+static SPELT: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#""[^"\n]*"|`(?<code>[^`]*)`|(?<with> with )?\B(?<flag>--approvals [a-z]+|--[a-z][a-z-]+)"#).ok()
+});
 /// What the command line calls otherwise than the catalog does.
-const OTHER_NAMES: [(&str, &Command); 6] = [
+const OTHER_NAMES: [(&str, &Command); 7] = [
     ("run_--resume", &RESUME),
     ("fleet_--board", &FLEET),
     ("fleet", &FLEET_START),
     ("kept", &KEPT_FILES),
     ("approvals", &APPROVAL_LIST),
     ("sessions", &RESUME),
+    ("login", &MODEL_SETUP),
 ];
 const OTHER_FLAGS: [(&str, &str); 3] = [("--check", "--checks"), ("--plan", "--goal"), ("--id", "--intent")];
+/// The command line lists the ways to a model after these words. A screen has one form for them all.
+const WAYS_TO_A_MODEL: &str = "Do one of these, then try again:";
+const GO_ON: &str = "Go on";
 
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Advised {
@@ -39,26 +53,117 @@ pub struct Step {
     pub payload: Invocation,
 }
 
-/// `text` is from a call that the person made in `session`.
-pub fn reworded(session: &Session, surface: Surface, text: &str) -> Advised {
-    let mut advised = Advised { text: text.to_owned(), steps: Vec::new() };
-    for (advice, spelt) in advice::noted(session).iter().zip(SPELT.iter().cycle()) {
-        if !advised.text.contains(&advice.text) {
-            continue;
-        }
+impl Advised {
+    pub fn plain(text: &str) -> Self {
+        Self { text: text.to_owned(), steps: Vec::new() }
+    }
+
+    fn reword(&mut self, session: &Session, surface: Surface, advice: &Advice) {
+        let Some(spelt) = SPELT.as_ref().filter(|_| self.text.contains(&advice.text)) else { return };
         let words = spelt.replace_all(&advice.text, |found: &Captures| {
-            let line = found.get(1).or(found.get(2)).map_or("", |line| line.as_str());
-            let Some(step) = step(session, advice, line) else { return found[0].to_owned() };
-            let words = match surface {
-                Surface::Terminal => slash_line(&step.payload),
-                Surface::Page => format!("“{}”", step.label),
+            let line = found.name("code").or(found.name("flag")).map_or("", |line| line.as_str());
+            let with = found.name("with").map_or("", |with| with.as_str());
+            let (words, step) = match way_on(advice, line) {
+                // As in "choose another model with --model", the sentence has said it all.
+                Some(step) if !with.is_empty() => (String::new(), step),
+                Some(step) => (format!("“{}”", step.label), step),
+                None => match (step(session, advice, line), surface) {
+                    (None, _) => return found[0].to_owned(),
+                    (Some(step), Surface::Terminal) => (format!("{with}{}", slash_line(&step.payload)), step),
+                    (Some(step), Surface::Page) => (format!("{with}“{}”", step.label), step),
+                },
             };
-            advised.steps.extend(advised.steps.iter().all(|known| known.label != step.label).then_some(step));
+            self.offer(step);
             words
         });
-        advised.text = advised.text.replace(&advice.text, &words);
+        self.text = self.text.replace(&advice.text, &words);
+    }
+
+    fn offer(&mut self, step: Step) {
+        self.steps.extend(self.steps.iter().all(|known| known.label != step.label).then_some(step));
+    }
+}
+
+impl Step {
+    fn new(label: &str, command: &'static Command, args: Value) -> Self {
+        Self { label: label.to_owned(), payload: Invocation::new(command, args) }
+    }
+}
+
+/// `text` is from a call that the person made in `session`.
+pub fn reworded(session: &Session, surface: Surface, text: &str) -> Advised {
+    let mut advised = Advised::plain(text);
+    advice::noted(session).iter().for_each(|advice| advised.reword(session, surface, advice));
+    advised
+}
+
+/// Why the agent of a chat has stopped, or else that of a fleet which worked on `intent`.
+pub fn of_reason(session: &Session, surface: Surface, intent: Option<&IntentId>, reason: &str) -> Advised {
+    let again = match intent {
+        Some(id) => Invocation::new(&FLEET_START, json!({"intents": [id]})),
+        None => Invocation::new(&ASK, json!({"text": "Go on."})),
+    };
+    after(session, surface, again, reason)
+}
+
+/// Only the first line of a notice is bailiwick's own.
+pub fn of_notice(session: &Session, surface: Surface, notice: &str) -> Advised {
+    let (own, rest) = notice.split_at(notice.find('\n').unwrap_or(notice.len()));
+    let Advised { text, steps } = of_reason(session, surface, None, own);
+    Advised { text: text + rest, steps }
+}
+
+/// A row's step, and what can be done about its state. A board has no line to type into, so steps go by their labels.
+pub fn of_row(session: &Session, row: &Row) -> Advised {
+    let Some(id) = row.intent.as_ref().filter(|_| row.state.is_final()) else { return Advised::plain(&row.step) };
+    let mut again = Step::new(GO_ON, &FLEET_START, json!({"intents": [id]}));
+    if row.step.starts_with(NOT_COMMITTED) {
+        again = Step::new("Commit", &COMMIT, json!({"intent": id}));
+    } else if row.step.starts_with(NO_PULL_REQUEST) {
+        again = Step::new("Open a pull request", &PR, json!({"intent": id}));
+    } else if row.agent != USUAL_PERSONA && AGENTS.contains(&&*row.agent) {
+        again.payload.args["with"] = json!(row.agent);
+    }
+    let mut advised = after(session, Surface::Page, again.payload.clone(), &row.step);
+    if row.state == State::Blocked {
+        advised.offer(Step::new("Reopen", &INTENT_EDIT, json!({"id": id, "status": "pending"})));
+    } else if row.state == State::Stopped || again.label != GO_ON {
+        advised.offer(again);
+    }
+    if row.file_count > 0 {
+        advised.offer(Step::new("Review", &REVIEW, json!({"intent": id})));
     }
     advised
+}
+
+/// `again` is the call that takes the work up where `reason` has ended it.
+fn after(session: &Session, surface: Surface, again: Invocation, reason: &str) -> Advised {
+    let text = match reason.split_once(WAYS_TO_A_MODEL) {
+        Some((cause, _)) => format!("{} Start with `bailiwick login`.", cause.trim_end()),
+        None => reason.to_owned(),
+    };
+    let mut advised = Advised::plain(&text);
+    let advice = Advice { text, command: again.command.id.to_owned(), args: again.args, may_quote: true };
+    advised.reword(session, surface, &advice);
+    advised
+}
+
+/// For a flag that says how an agent is run. A screen has a setting for that, unless the advised call takes it.
+fn way_on(advice: &Advice, flag: &str) -> Option<Step> {
+    let (key, advised) = (flag.strip_prefix("--")?.replace('-', "_"), catalog::find(&advice.command)?);
+    if ["resume", "approvals wait"].contains(&&*key) {
+        return [ASK.id, FLEET_START.id].contains(&advised.id).then(|| Step::new(GO_ON, advised, advice.args.clone()));
+    }
+    let label = if key == "model" { "Another model" } else { named_settings::find(Some(&key))?.title };
+    let payload = match &*key {
+        key if advised.schema()["properties"][key].is_object() => {
+            Invocation::new(advised, advice.args.clone()).asking(&[key])
+        }
+        "model" => Invocation::new(&MODEL, json!({})),
+        "base_url" => Invocation::new(&MODEL_SETUP, json!({})),
+        key => Invocation::new(&SETTING_SET, json!({"key": key})).asking(&["value"]),
+    };
+    Some(Step { label: label.to_owned(), payload })
 }
 
 /// `line` is a command line of bailiwick's, or flags to add to the call that was advised.
@@ -73,14 +178,17 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
         })?,
         _ => return None,
     };
+    // Messages name it only as the cause of a loss.
+    (command.id != GC.id).then_some(())?;
     let is_again = words[0].starts_with("--") || rest.is_empty() && command.schema() == advised.schema();
     let mut call = Invocation::new(command, if is_again { advice.args.clone() } else { json!({}) });
-    let (fields, mut details) = (form::fields(session, command, &call.args), Vec::new());
+    let fields = if rest.is_empty() { Vec::new() } else { form::fields(session, command, &call.args) };
+    let mut details = Vec::new();
     let mut unnamed = (0..fields.len()).filter(|index| !fields[*index].is_switch);
     for group in rest.chunk_by(|_, next| !next.starts_with("--")) {
         let Some((flag, values)) = group.split_first().filter(|(first, _)| first.starts_with("--")) else {
             for (word, index) in group.chunks(1).zip(&mut unnamed) {
-                details.extend(give(session, &mut call, &fields[index], word));
+                details.extend(give(session, advice, &mut call, &fields[index], word));
             }
             continue;
         };
@@ -88,7 +196,7 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
         let (index, implied) = phrase::named_by(&fields, flag)?;
         let (field, implied) = (&fields[index], [implied]);
         let is_implied = field.is_switch || implied[0] != "yes";
-        let given = give(session, &mut call, field, if is_implied { &implied } else { values });
+        let given = give(session, advice, &mut call, field, if is_implied { &implied } else { values });
         details.push(match given {
             _ if field.is_switch && !field.hint.is_empty() => field.hint.clone(),
             Some(way) if field.name == "on_conflict" && way == "markers" => {
@@ -103,7 +211,13 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
     if let Some((own, theirs)) = intent(command).zip(intent(advised)).filter(|_| rest.is_empty() && !is_again) {
         advice.args.get(theirs).filter(|_| command.id != FLEET_START.id).inspect(|id| call.args[own] = (*id).clone());
     }
+    if command.id == MODEL_SETUP.id {
+        // That sign-in needs a terminal.
+        (call.args["provider"] != providers::CHATGPT.id).then_some(())?;
+        call.asks = vec![form::ALL.to_owned()];
+    }
     let label = match details.join(", ").replace('_', " ") {
+        details if details.is_empty() && is_again && call.args["intents"].is_array() => GO_ON.to_owned(),
         details if details.is_empty() => command.title.to_owned(),
         details if is_again => details.get(..1)?.to_uppercase() + details.get(1..)?,
         details => format!("{} ({details})", command.title),
@@ -112,12 +226,15 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
 }
 
 /// Fills in the field, and gives its text. A word such as `GLOB` only stands for a value, so that is asked for.
-fn give(session: &Session, call: &mut Invocation, field: &Field, values: &[String]) -> Option<String> {
+fn give(session: &Session, advice: &Advice, call: &mut Invocation, field: &Field, values: &[String]) -> Option<String> {
     let is_placeholder =
         |word: &String| !field.choices.contains(word) && word.chars().all(|it| it.is_ascii_uppercase() || it == ':');
     if values.iter().all(is_placeholder) {
         call.asks.push(field.name.clone());
         return None;
+    }
+    if advice.may_quote && !values.iter().all(|value| field.choices.contains(value)) {
+        call.asks.push(field.name.clone());
     }
     call.args[&field.name] = field.value(session.workspace(), values);
     Some(values.join(" "))

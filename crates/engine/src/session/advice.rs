@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Caller, Session};
 use crate::base::locked;
+use crate::base::outcome::Refusal;
 
 /// A screen has a session for each call. Others may make any number of calls in one.
 const KEPT: usize = 32;
@@ -18,18 +19,28 @@ pub(crate) struct Advice {
     /// The call that it follows.
     pub command: String,
     pub args: Value,
+    /// It may quote somebody else, so any text that a step takes from it is first shown in a form.
+    pub may_quote: bool,
 }
 
 #[derive(Default)]
 struct Noted(Mutex<Vec<Advice>>);
 
-pub(crate) fn note(session: &Session, caller: Caller, (command, args): (&str, &Value), text: &str) {
+pub(crate) fn note(session: &Session, caller: Caller, (command, args): (&str, &Value), text: &str, may_quote: bool) {
     if caller == Caller::Person && (text.contains("`bailiwick ") || text.contains("--")) {
         let mut noted = locked(&session.state::<Noted>().0);
-        noted.push(Advice { text: text.to_owned(), command: command.to_owned(), args: args.clone() });
+        noted.push(Advice { text: text.to_owned(), command: command.to_owned(), args: args.clone(), may_quote });
         let over = noted.len().saturating_sub(KEPT);
         noted.drain(..over);
     }
+}
+
+/// An error from below the engine has its next step within its first line. Evidence comes only after that.
+pub(crate) fn note_refusal(session: &Session, caller: Caller, call: (&str, &Value), refusal: &Refusal) {
+    refusal.advice.iter().for_each(|next| note(session, caller, call, &next.words, false));
+    let line = refusal.message.lines().next().unwrap_or_default();
+    let end = refusal.advice.first().and_then(|next| line.find(&next.words)).unwrap_or(line.len());
+    note(session, caller, call, &line[..end], true);
 }
 
 pub(crate) fn noted(session: &Session) -> Vec<Advice> {

@@ -177,7 +177,8 @@ pub(crate) fn ask_until(
     }
     let reason = answer.reason.map(|reason| format!(" Their reason: {}.", reason.trim_end_matches('.')));
     let what = format!("The person said no to: {}.{}", question.title, reason.unwrap_or_default());
-    Err(Refusal::new(Code::Rejected, what, Next::say("That was not done. Find another way, or ask what they want.")))
+    let next = Next::say("That was not done. Find another way, or ask what they want.");
+    Err(Refusal::new(Code::Rejected, what, next.or_at_a_shell("That was not done.")))
 }
 
 /// Records the question and gives its answer, or nothing if nobody is there to ask.
@@ -377,8 +378,13 @@ fn unattended(intent: Option<&IntentId>, question: &Question, is_external: bool)
             intent.map_or("ID", |id| id)
         ),
     };
+    let at_a_shell = match question.risk {
+        _ if is_external => format!("To be asked, open {WHERE_TO_ANSWER} in another terminal."),
+        Risk::Ordinary | Risk::FirstScope => "Give --yes, or use a terminal.".to_owned(),
+        _ => "To be asked, use a terminal.".to_owned(),
+    };
     let what = format!("Nobody is there to approve: {}. That was not done.", question.title);
-    Refusal::new(Code::Rejected, what, Next::say(next))
+    Refusal::new(Code::Rejected, what, Next::say(next).or_at_a_shell(at_a_shell))
 }
 
 fn waiter(id: i64) -> String {

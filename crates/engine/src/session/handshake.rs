@@ -195,7 +195,8 @@ pub(crate) fn required_intent(session: &Session, undone: &str) -> Result<Intent,
             return Err(Refusal::new(Code::NoIntent, what, next).without_lesson());
         }
         Some(intent) if may_reopen(session, &intent.id) => {
-            let next = Next::call(tools::SELECT_ACTIVE_INTENT, format!("with {} to reopen it", intent.id));
+            let next = Next::call(tools::SELECT_ACTIVE_INTENT, format!("with {} to reopen it", intent.id))
+                .or_at_a_shell(format!("{} reopens it.", reopening(&intent)));
             return Err(Refusal::new(Code::NoIntent, format!("You completed {}. {undone}", intent.id), next));
         }
         Some(intent) if state(session)?.binding == Binding::Pinned => {
@@ -206,7 +207,7 @@ pub(crate) fn required_intent(session: &Session, undone: &str) -> Result<Intent,
         // The person's next words are often about the same work, and its scope needs no second approval.
         None if let Some(id) = reopenable(session) => {
             let purpose = format!("with {id} if this is more of that work, or else {}", tools::PROPOSE_INTENT);
-            let next = Next::call(tools::SELECT_ACTIVE_INTENT, purpose);
+            let next = Next::call(tools::SELECT_ACTIVE_INTENT, purpose).or_at_a_shell(GIVE_AN_INTENT);
             return Err(Refusal::new(Code::NoIntent, format!("You completed {id}. {undone}"), next));
         }
         None => format!("No intent is selected. {undone}"),
@@ -235,16 +236,20 @@ pub(crate) fn assignable(workspace: &Workspace, id: &str) -> Result<Intent, Refu
     Err(Refusal::new(Code::NoIntent, format!("{}.", why_closed(&intent)), next))
 }
 
+const GIVE_AN_INTENT: &str = "From a shell, give --intent ID.";
+
 fn way_to_an_intent(workspace: &Workspace) -> Result<Next, Refusal> {
     let open = intents::open_ids(workspace)?;
     Ok(if open.is_empty() {
         Next::call(tools::PROPOSE_INTENT, "with a name and the paths to change, then try again")
+            .or_at_a_shell(format!("{GIVE_AN_INTENT} `bailiwick intent new` makes one."))
     } else {
         let open = text::one_line(&open.join(", "), 300);
         Next::call(
             tools::SELECT_ACTIVE_INTENT,
             format!("with one of {open}, or {} if none fits", tools::PROPOSE_INTENT),
         )
+        .or_at_a_shell(format!("{GIVE_AN_INTENT} These are open: {open}."))
     })
 }
 

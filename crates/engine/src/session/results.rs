@@ -210,8 +210,9 @@ pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
 
 /// The person's latest calls, newest first: each command, its arguments as JSON, and whether it succeeded.
 pub(crate) fn by_the_person(workspace: &Workspace) -> Result<Vec<(String, String, bool)>, Refusal> {
-    let sql = "SELECT body ->> 'cmd', body -> 'args', body ->> 'success' FROM results
-               WHERE caller <> 'model' AND caller = 'person' AND json_valid(body) ORDER BY id DESC LIMIT 200";
+    let sql = "SELECT body ->> 'cmd', body -> 'args', body ->> 'success' OR body ->> '$.data.declined' IS 1
+               FROM results WHERE caller <> 'model' AND caller = 'person' AND json_valid(body)
+               ORDER BY id DESC LIMIT 200";
     workspace.rows(sql, [])
 }
 

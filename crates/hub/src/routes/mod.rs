@@ -36,6 +36,8 @@ pub fn all() -> Vec<Endpoint> {
         Endpoint::get("/api/object", "One object by its row's id, with what there is to read of it", search::object),
         Endpoint::get("/api/workspace", "The workspace, the others, and the catalog", views::workspace),
         Endpoint::get("/api/intents", "Every intent, with the files that it has changed", views::intents),
+        Endpoint::get("/api/fleet", "The board's rows, each with its next steps", views::fleet),
+        Endpoint::get("/api/advice", "A reason or a notice in the page's words, with its next steps", views::advice),
         Endpoint::get("/api/look/{command}", "What a look-up command gives, without recording it", views::look),
         Endpoint::get("/api/sessions", "The conversations, newest first", sessions::list),
         Endpoint::get("/api/session", "One conversation, with what its agent is saying now", sessions::one),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use axum::Json;
 use bailiwick_engine::IntentId;
 use bailiwick_engine::call::Surface;
+use bailiwick_engine::palette::advice::{self, Advised};
 use bailiwick_engine::palette::form::OnScreen;
 use bailiwick_engine::palette::{Index, ObjectType, Row, idle, phrase};
 use bailiwick_text as text;
@@ -87,6 +88,8 @@ pub struct Object {
     row: PlacedRow,
     /// Null where opening the object would do more than read
     content: Option<Looked>,
+    /// The content's output in the page's words, with the calls that it suggests
+    advised: Option<Advised>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -184,7 +187,8 @@ pub fn object(context: &Context, wanted: Wanted) -> Answer<Json<Object>> {
     let (workspace, opener) = (context.hub.workspace(root.to_str())?, &row.payload);
     let is_readable = views::only_reads(opener.command) && row.object_type != ObjectType::Command;
     let content = is_readable.then(|| views::looked(&workspace, opener.command, opener.args.clone())).transpose()?;
-    Ok(Json(Object { row: PlacedRow { row, workspace_id: workspace.id.clone() }, content }))
+    let advised = content.as_ref().map(|content| advice::reworded(&workspace.viewer(), Surface::Page, &content.output));
+    Ok(Json(Object { row: PlacedRow { row, workspace_id: workspace.id.clone() }, content, advised }))
 }
 
 pub fn recent(context: &Context, _: Nothing) -> Answer<Json<Recent>> {

@@ -3,7 +3,9 @@
 use axum::Json;
 use bailiwick_engine::call::{Command, Kind, Surface};
 use bailiwick_engine::commands::{self, REVIEW, SKILLS, catalog};
+use bailiwick_engine::fleet::{self, board};
 use bailiwick_engine::palette::Index;
+use bailiwick_engine::palette::advice::{self, Advised};
 use bailiwick_engine::workspace::intents;
 use bailiwick_engine::{IntentId, guard_mode, guard_warning};
 use bailiwick_text as text;
@@ -63,6 +65,29 @@ struct Card {
     undone: usize,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Fleet {
+    agents: Vec<BoardRow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct BoardRow {
+    #[serde(flatten)]
+    row: fleet::Row,
+    /// Its step in the page's words, and what can be done about it
+    advised: Advised,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Reason {
+    text: String,
+    /// The intent that it has blocked; without one, it is about a chat
+    intent: Option<IntentId>,
+    /// Only its first line is reworded
+    #[serde(default)]
+    notice: bool,
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Look {
     /// The command's arguments, as a JSON object
@@ -71,7 +96,7 @@ pub struct Look {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Looked {
-    output: String,
+    pub output: String,
     data: Value,
 }
 
@@ -119,6 +144,20 @@ pub fn intents(context: &Context, _: Nothing) -> Answer<Json<Intents>> {
     Ok(Json(Intents { intents: cards.collect() }))
 }
 
+pub fn fleet(context: &Context, _: Nothing) -> Answer<Json<Fleet>> {
+    let viewer = context.workspace.viewer();
+    let rows = board::rows(viewer.workspace())?.into_iter();
+    Ok(Json(Fleet { agents: rows.map(|row| BoardRow { advised: advice::of_row(&viewer, &row), row }).collect() }))
+}
+
+pub fn advice(context: &Context, Reason { text, intent, notice }: Reason) -> Answer<Json<Advised>> {
+    let viewer = context.workspace.viewer();
+    Ok(Json(match notice {
+        true => advice::of_notice(&viewer, Surface::Page, &text),
+        false => advice::of_reason(&viewer, Surface::Page, intent.as_ref(), &text),
+    }))
+}
+
 pub fn look(context: &Context, look: Look) -> Answer<Json<Looked>> {
     let command = catalog::find(&context.parameter)
         .filter(|command| only_reads(command) || command.id == REVIEW.id)
@@ -136,6 +175,10 @@ pub fn only_reads(command: &Command) -> bool {
 }
 
 pub fn looked(workspace: &OpenWorkspace, command: &Command, args: Value) -> Answer<Looked> {
-    let (output, data) = commands::BUS.look(&workspace.viewer(), command, args)?;
+    let viewer = workspace.viewer();
+    let (output, data) = commands::BUS.look(&viewer, command, args).map_err(|refusal| Problem {
+        message: advice::of_notice(&viewer, Surface::Page, &refusal.to_string()).text,
+        ..refusal.into()
+    })?;
     Ok(Looked { output, data })
 }

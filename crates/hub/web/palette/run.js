@@ -2,10 +2,10 @@
 
 /** @import {Approval, Executed, Form, Request, Result, Step, Typed} from "../types.js" */
 import { address, go } from "../address.js";
-import { post } from "../api.js";
+import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import { shortcutSheet } from "../keys.js";
-import { RESET, announce } from "../live.js";
+import { RESET, announce, keepCurrent } from "../live.js";
 import { approvalCard } from "../parts/approval.js";
 import { printed } from "../parts/basics.js";
 import { diffLines } from "../parts/diff.js";
@@ -21,11 +21,14 @@ import { forgetDraft, showForm } from "./form.js";
 export const wishes = new EventTarget();
 /** The requests that have no answer yet. @type {Set<string>} */
 const underWay = new Set();
+/** Another workspace's approvals send no event. */
+const APPROVAL_POLL_MS = 2000;
 /** Their outcome shows in the view that they were made in, so a notice is enough. */
 const SHOWN_IN_PLACE = new Map(
   Object.entries({
     review: ["comment", "drop"],
     intents: ["intent_edit"],
+    fleet: ["intent_edit"],
     memory: ["remember", "memory_edit", "forget"],
   }),
 );
@@ -115,15 +118,18 @@ async function awaitAnswer(answer, request, filled) {
   ];
   if (filled && (result?.success || form)) forgetDraft(filled);
   if (approval) {
-    if (hasMovedOn) notify(false, `Not done yet: “${approval.question.title}” waits under Approvals.`);
+    if (hasMovedOn) pointTo(approval, request);
     else askPermission(approval, request, filled);
   } else if (form) {
     if (!hasMovedOn) fillIn(form, request);
+  } else if (result?.data?.declined) {
+    if (!hasMovedOn) showOutcome("declined", "Not done", problem ?? "", []);
+    return false;
   } else if (problem !== undefined) {
     if (hasMovedOn) notify(false, problem, steps);
     else if (filled && result?.code !== "rejected")
       fillIn(filled, request, h("div.problem", { role: "alert" }, h("p", problem), h("div.actions", steps)));
-    else showOutcome(false, result?.code === "rejected" ? "Refused" : "That failed", problem, steps);
+    else showOutcome("failure", result?.code === "rejected" ? "Refused" : "That failed", problem, steps);
     return false;
   } else if (result && !(!hasMovedOn && follow(result.cmd, result))) {
     const output = (advised?.text ?? result.output)?.trim() || "Done.";
@@ -131,9 +137,27 @@ async function awaitAnswer(answer, request, filled) {
     if (isShownInPlace && !hasMovedOn) close();
     if (hasMovedOn || isShownInPlace || (!stage && !output.includes("\n")))
       notify(true, output.split("\n")[0], !isShownInPlace && steps);
-    else showOutcome(true, commandOf(result.cmd)?.title ?? "Done", output, steps, result.data?.session);
+    else showOutcome("success", commandOf(result.cmd)?.title ?? "Done", output, steps, result.data?.session);
   }
   return true;
+}
+
+/**
+ * A notice that goes when the approval is answered or has lapsed.
+ * @param {Approval} approval
+ * @param {Request} request
+ */
+function pointTo({ session, asked_at: askedAt, question }, { workspaceId }) {
+  const link = h("a.button", { href: address("approvals", "", workspaceId ? { w: workspaceId } : {}) }, "Answer");
+  const notice = notify(false, `Not done yet: “${question.title}” waits under Approvals.`, link);
+  const over = new AbortController();
+  keepCurrent(over.signal, { events: ["approvals"], everyMs: APPROVAL_POLL_MS }, async () => {
+    /** @type {{waiting: Approval[]}} */
+    const { waiting } = await get("/api/approvals", workspaceId ? { workspaceId } : {});
+    // The list numbers approvals within a workspace, and a call's answer across all of them.
+    if (!waiting.some((one) => one.session === session && one.asked_at === askedAt)) notice.remove();
+    if (!notice.isConnected) over.abort();
+  });
 }
 
 /**
@@ -172,13 +196,13 @@ function askPermission(approval, request, filled) {
 }
 
 /**
- * @param {boolean} isGood
+ * @param {"success" | "declined" | "failure"} state
  * @param {string} title
  * @param {string} text
  * @param {ReturnType<typeof stepButtons>} steps
  * @param {string} [session] A conversation that the command began or concerns.
  */
-function showOutcome(isGood, title, text, steps, session) {
+function showOutcome(state, title, text, steps, session) {
   const done = h("button.primary", { onclick: close }, "Done");
   const another = h("button", { onclick: () => wishes.dispatchEvent(new Event("palette")) }, "Another command");
   const link =
@@ -188,9 +212,10 @@ function showOutcome(isGood, title, text, steps, session) {
     : text.includes("\n")
       ? printed(text)
       : h("p", text);
-  const body = h("div.body", { role: isGood ? "status" : "alert" }, shown, h("div.actions", steps));
+  const body = h("div.body", { role: state === "failure" ? "alert" : "status" }, shown, h("div.actions", steps));
   const foot = h("div.foot.actions", done, link, another);
-  enter(isGood ? "success" : "failure", done, titleBar(isGood ? "good" : "bad", title), body, foot);
+  const picture = { success: "good", declined: "approvals", failure: "bad" }[state];
+  enter(state, done, titleBar(picture, title), body, foot);
 }
 
 /**
@@ -229,11 +254,12 @@ function follow(command, result) {
     download(result.data.file, result.output ?? "");
     return true;
   }
-  const to = directive === "page" ? address(command.slice("view_".length)) : result && destination(directive, result);
+  const view = directive === "page" ? command.slice("view_".length) : command === "fleet" && command;
+  const to = view ? address(view) : result && destination(directive, result);
   if (!to) return false;
   close();
   if (directive === "model") notify(true, `From the next message on, the model is ${result?.output}.`);
-  if (directive === "page" || !page.conversation || to !== address("chat", page.conversation)) go(to);
+  if (view || !page.conversation || to !== address("chat", page.conversation)) go(to);
   return true;
 }
 

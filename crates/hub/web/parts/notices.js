@@ -22,6 +22,7 @@ export function notify(isGood, message, steps) {
   const notice = h("div", { class: `notice ${kind}` }, icon(kind), h("p", message), actions, dismiss);
   notices.append(notice);
   if (isGood && !actions.childElementCount) setTimeout(() => notice.remove(), SHOWN_MS);
+  return notice;
 }
 
 /**

@@ -7,6 +7,7 @@ import { changeDetector, fill, h, update } from "../dom.js";
 import { keepCurrent } from "../live.js";
 import { commandButton, submit, wishes } from "../palette/run.js";
 import { openPalette } from "../palette/search.js";
+import { advised } from "../parts/advice.js";
 import { approvalCards } from "../parts/approval.js";
 import { badge, empty, failure, folded, intentChip, show, when } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
@@ -170,11 +171,13 @@ class Chat {
     );
     update(
       this.pending,
-      notices.map((notice) => h("p.aside.muted", notice)),
+      notices.map((notice) => h("div.aside.muted", advised(notice, { isNotice: true }))),
       unread.map((words) => h("div.said.unread", words)),
       unread.length > 0 && h("div.unread-note.muted", "Not read yet", takeBack),
       (live || isWorking) && h("p.loading", retrying ? `Asking the model again: ${retrying}` : "Working…"),
-      problem && !isWorking && h("div.problem", { role: "alert" }, h("p", problem), needsModel && setUp),
+      problem &&
+        !isWorking &&
+        h("div.problem", { role: "alert" }, advised(problem, { otherwise: needsModel && setUp })),
     );
     if (isFollowed) this.passing.querySelector(".shell pre")?.scrollTo(0, Number.MAX_SAFE_INTEGER);
   }

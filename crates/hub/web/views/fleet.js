@@ -1,15 +1,15 @@
 // The agents at work in the checkout, and the schedules.
 
-/** @import {Visit} from "../types.js" */
+/** @import {Advised, Visit} from "../types.js" */
 import { address } from "../address.js";
-import { look } from "../api.js";
+import { get, look } from "../api.js";
 import { h } from "../dom.js";
-import { commandButton } from "../palette/run.js";
+import { commandButton, stepButtons } from "../palette/run.js";
 import { badge, empty, headed, intentChip, section, show, table } from "../parts/basics.js";
 import { dollars, visible } from "../words.js";
 
 /**
- * @typedef {{session: string, agent: string | null, intent: string | null, name: string, state: string, step: string,
+ * @typedef {{session: string, agent: string | null, intent: string | null, name: string, state: string, advised: Advised,
  *   file_count: number, cost: number | null, ports: number[], waiting: {id: number}[], live: boolean,
  *   fleet: number | null}} Agent
  * @typedef {{id: number, cron: string, zone: string, next: string, work: {task?: string, command?: string},
@@ -34,7 +34,7 @@ export function fleet(visit) {
     start(),
   );
   const load = async () => ({
-    agents: /** @type {Agent[]} */ ((await look("fleet")).data.agents),
+    agents: /** @type {Agent[]} */ ((await get("/api/fleet")).agents),
     schedules: /** @type {Schedule[]} */ ((await look("schedule_list")).data),
   });
   show(
@@ -43,7 +43,7 @@ export function fleet(visit) {
     load,
     ({ agents, schedules }) => [
       agents.length
-        ? table(["Agent", "Intent", "State", "Step", "Files", "Cost", "Ports", "Actions"], agents.map(agentRow))
+        ? board(agents)
         : empty(
             "fleet",
             "No agent is at work",
@@ -70,8 +70,22 @@ export function fleet(visit) {
   );
 }
 
+/**
+ * A column that no row has anything in leaves its room to the names and the steps.
+ * @param {Agent[]} agents
+ */
+function board(agents) {
+  const rows = agents.map(agentRow);
+  const isUsed = (/** @type {unknown} */ _, column = 0) => rows.some((cells) => cells[column]);
+  const headings = ["Agent", "Intent", "State", "Step", "Files", "Cost", "Ports", "Actions"].filter(isUsed);
+  return table(
+    headings,
+    rows.map((cells) => cells.filter(isUsed)),
+  );
+}
+
 /** @param {Agent} agent */
-function agentRow({ session, agent, intent, name, state, step, file_count: files, cost, ports, waiting, live }) {
+function agentRow({ session, agent, intent, name, state, advised, file_count: files, cost, ports, waiting, live }) {
   const actions = [
     waiting.length > 0 && h("a.button.primary", { href: address("approvals") }, "Answer"),
     live && commandButton("Steer", "agent_steer", { args: { session }, asks: ["text"], name: `Steer ${session}` }),
@@ -81,11 +95,15 @@ function agentRow({ session, agent, intent, name, state, step, file_count: files
     h("div.two-lines", h("a", { href: address("chat", session) }, name || session), h("small.muted", agent)),
     intent && intentChip(intent),
     badge(state),
-    h("span.step", visible(step)),
+    h(
+      "div.step.advised",
+      visible(advised.text),
+      advised.steps.length > 0 && h("div.actions", stepButtons(advised.steps)),
+    ),
     String(files),
-    cost === null ? "–" : dollars(cost),
-    ports.join(", ") || "–",
-    h("div.actions", actions),
+    cost !== null && dollars(cost),
+    ports.join(", "),
+    actions.some(Boolean) && h("div.actions", actions),
   ];
 }
 

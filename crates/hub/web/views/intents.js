@@ -5,6 +5,7 @@ import { address } from "../address.js";
 import { get, look } from "../api.js";
 import { h } from "../dom.js";
 import { commandButton } from "../palette/run.js";
+import { advised } from "../parts/advice.js";
 import { badge, codes, coloured, empty, headed, intentChip, section, show } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { timeline } from "../parts/timeline.js";
@@ -54,7 +55,7 @@ function card({ id, name, scope, checks, dependsOn, blockedReason, files, undone
     intentChip(id, false),
     h("strong", name),
     codes(scope.length > 4 ? [...scope.slice(0, 3), `${scope.length - 3} more`] : scope),
-    blockedReason && h("p.bad", blockedReason),
+    blockedReason && h("div.bad", advised(blockedReason, { intent: id, isInLink: true })),
     h("small.muted", facts.filter(Boolean).join(" · ")),
   ];
   return coloured(id, h("a.card.intent", { href: address("intents", id) }, content));
@@ -80,9 +81,8 @@ function intent(visit) {
         asks: ["name", "scope", "checks", "constraints", "status", "with"],
       }),
       isOpen && commandButton("Run checks and finish", "intent_done", { args: { id } }),
-      isOver
-        ? commandButton("Reopen", "intent_edit", { args: { id, status: "pending" } })
-        : commandButton("Cancel it", "intent_edit", { args: { id, status: "cancelled" } }),
+      !isOpen && commandButton("Reopen", "intent_edit", { args: { id, status: "pending" } }),
+      !isOver && commandButton("Cancel it", "intent_edit", { args: { id, status: "cancelled" } }),
       h("a.button", { href: address("map", "", { intent: id }) }, "See it on the map"),
     ];
     return [
@@ -90,7 +90,7 @@ function intent(visit) {
         "div.card.padded",
         h("div.facts", h("h2", data.name), badge(data.status)),
         data.description && data.description !== data.name && h("p", data.description),
-        data.blocked_reason && h("p.problem", data.blocked_reason),
+        data.blocked_reason && h("div.problem", advised(data.blocked_reason, { intent: id })),
         h(
           "dl.terms",
           listed("Scope", data.scope.length ? data.scope : ["It owns nothing yet."], data.scope.length > 0),

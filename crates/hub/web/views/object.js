@@ -1,9 +1,9 @@
 // An object that has no view of its own: a person, an agent, a skill, a server, a connector or a command.
 
-/** @import {Row, Visit} from "../types.js" */
+/** @import {Advised, Row, Visit} from "../types.js" */
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { commandButton } from "../palette/run.js";
+import { commandButton, stepButtons } from "../palette/run.js";
 import { badge, headed, printed, show } from "../parts/basics.js";
 import { icon } from "../parts/icons.js";
 import { commandOf } from "../state.js";
@@ -16,36 +16,42 @@ import { sentence, visible } from "../words.js";
 export function object(visit) {
   const id = visit.query.get("id") ?? "";
   const below = headed(visit, id.startsWith("mcp:") ? "MCP server" : sentence(id.split(":")[0]) || "Object", "");
-  /** @type {() => Promise<{row: Row, content: {output: string, data: any} | null}>} */
+  /** @type {() => Promise<{row: Row, content: object | null, advised: Advised | null}>} */
   const load = () => get("/api/object", { id });
-  show(below, ["result"], load, ({ row: { title, subtitle, objectType, requiresApproval, payload }, content }) => {
-    const given = JSON.parse(visit.query.get("args") ?? "{}");
-    const actions = [
-      !content &&
-        commandButton(commandOf(payload.command)?.title ?? "Run", payload.command, {
-          args: { ...payload.args, ...given },
-          asks: payload.asks,
-          style: "primary",
-        }),
-      objectType === "agent" &&
-        commandButton("Give it a task", "spawn_agent", { args: { agent: payload.args.name }, style: "primary" }),
-      objectType === "skill" &&
-        content &&
-        commandButton("Use it in a conversation", "ask", {
-          args: { text: `Use the skill ${title}: ` },
-          asks: ["text"],
-          style: "primary",
-        }),
-    ];
-    return h(
-      "div.card.padded",
-      h("div.facts", icon(objectType), h("h2", visible(title)), requiresApproval && badge("asks first")),
-      h("p.muted", subtitle),
-      content && printed(content.output),
-      !content && Object.keys(given).length > 0 && printed(inWords(given)),
-      h("div.actions", actions),
-    );
-  });
+  show(
+    below,
+    ["result"],
+    load,
+    ({ row: { title, subtitle, objectType, requiresApproval, payload }, content, advised }) => {
+      const given = JSON.parse(visit.query.get("args") ?? "{}");
+      const actions = [
+        ...stepButtons(advised?.steps ?? []),
+        !content &&
+          commandButton(commandOf(payload.command)?.title ?? "Run", payload.command, {
+            args: { ...payload.args, ...given },
+            asks: payload.asks,
+            style: "primary",
+          }),
+        objectType === "agent" &&
+          commandButton("Give it a task", "spawn_agent", { args: { agent: payload.args.name }, style: "primary" }),
+        objectType === "skill" &&
+          content &&
+          commandButton("Use it in a conversation", "ask", {
+            args: { text: `Use the skill ${title}: ` },
+            asks: ["text"],
+            style: "primary",
+          }),
+      ];
+      return h(
+        "div.card.padded",
+        h("div.facts", icon(objectType), h("h2", visible(title)), requiresApproval && badge("asks first")),
+        h("p.muted", subtitle),
+        advised && printed(advised.text),
+        !content && Object.keys(given).length > 0 && printed(inWords(given)),
+        h("div.actions", actions),
+      );
+    },
+  );
 }
 
 /** @param {Record<string, unknown>} args */

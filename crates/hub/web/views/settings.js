@@ -3,6 +3,7 @@
 /** @import {Visit} from "../types.js" */
 import { look } from "../api.js";
 import { h, keyed } from "../dom.js";
+import { advised } from "../parts/advice.js";
 import { commandButton } from "../palette/run.js";
 import { openPalette } from "../palette/search.js";
 import { codes, headed, printed, section, show } from "../parts/basics.js";
@@ -26,7 +27,7 @@ export function settings(visit) {
       const guard = line("Guard", warning ?? "How scopes are held for programs.", h("code", page.overview.guard));
       const trust = notices.length > 0 && h("div.actions", commandButton("Trust these settings", "trust"));
       return [
-        ...notices.map((/** @type {string} */ notice) => h("p.problem", notice)),
+        ...notices.map((/** @type {string} */ notice) => h("div.problem", advised(notice, { isNotice: true }))),
         section("Agents", h("ul.card.ruled", rows)),
         section(
           "This page",

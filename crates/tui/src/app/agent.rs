@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
 use bailiwick_agent::{Agent, Ending, Error, Event, Listener, Options};
-use bailiwick_engine::palette::ObjectType;
+use bailiwick_engine::call::Surface;
+use bailiwick_engine::palette::{ObjectType, advice};
 use bailiwick_engine::session::{inbox, running};
 use bailiwick_engine::{Mail, Workspace, locked};
 
@@ -101,6 +102,7 @@ impl App {
             // The dialog must not snatch keys from someone who has begun to type.
             Err(reason) if self.overlay.is_none() && self.composer.is_untouched() => {
                 let is_missing = reason.contains("found no model");
+                let reason = advice::of_reason(&self.runner.session, Surface::Terminal, None, &reason).text;
                 let remark = if is_missing { "No model was found. Which one shall do the work?" } else { &reason };
                 self.open_palette("Choose a model", Some(ObjectType::Connector), Some(remark));
             }
@@ -158,6 +160,7 @@ pub(super) fn listener(workspace: &Arc<Workspace>, unfold_hint: String, post: Po
                 let status = AgentStatus { model: model.into(), context_percent: percent, cost };
                 post.send(|app| app.agent_status = status);
             }
+            Event::Notice { text } => post.notice(text.to_owned()),
             Event::Prompt { text } => {
                 let read = text.to_owned();
                 post.send(move |app| drop(app.queued.extract_if(.., |words| *words == read).next()));

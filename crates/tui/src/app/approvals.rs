@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::App;
 use crate::approval::{ApprovalPrompt, Reaction};
 use crate::overlay::palette::Stage;
-use crate::render::{self, BAD, DIM, GOOD, row, wrap};
+use crate::render::{self, DIM, GOOD, PLAIN, row, wrap};
 
 #[derive(Default)]
 pub(super) struct Approvals {
@@ -130,7 +130,7 @@ impl App {
             let (verdict, style) = match is_yes {
                 _ if approval.question.is_open() => ("  ✓ Answered: ", GOOD),
                 true => ("  ✓ Approved: ", GOOD),
-                false => ("  ✗ Refused: ", BAD),
+                false => ("  – Refused: ", PLAIN),
             };
             self.screen.print([row([(verdict, style), (&approval.question.title, DIM)])]);
         }

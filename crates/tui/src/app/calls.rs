@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bailiwick_agent::attended;
 use bailiwick_engine::call::{Command, Surface};
-use bailiwick_engine::commands::{BUS, COMMENT, DROP, FLEET, FLEET_START, PICK, REWIND, SHELL};
+use bailiwick_engine::commands::{BUS, COMMENT, DROP, FLEET, FLEET_START, INTENT_EDIT, PICK, REWIND, SHELL};
 use bailiwick_engine::palette::Invocation;
 use bailiwick_engine::palette::advice::{self, Advised, Step};
 use bailiwick_engine::palette::form::{self, OnScreen};
@@ -16,7 +16,7 @@ use bailiwick_engine::{Caller, CommandResult, Event, Mail, Session, Typing, lock
 use super::{App, Post};
 use crate::overlay::Overlay;
 use crate::overlay::form::Form;
-use crate::overlay::palette::Stage;
+use crate::overlay::palette::{Stage, Verdict};
 use crate::overlay::program::Program;
 use crate::render::output::Output;
 use crate::render::{self, ATTENTION, BAD, BOLD, DIM, PLAIN, Row, highlight, paragraph, prefixed, row, span, wrap};
@@ -183,8 +183,10 @@ impl App {
             }
         }
         self.report(result, advised, is_in_palette);
-        if [COMMENT.id, DROP.id, PICK.id].contains(&command.id) && result.success && self.review.is_some() {
-            self.close_overlay();
+        // What these did shows in the view that they were started from.
+        let is_shown_there = [COMMENT.id, DROP.id, PICK.id, INTENT_EDIT.id, FLEET_START.id].contains(&command.id);
+        if is_shown_there && result.success && self.aside.is_some() {
+            return self.close_overlay();
         }
         // The board must not snatch keys from someone who has begun to type.
         if command.id == FLEET_START.id && result.success && self.composer.draft.is_empty() {
@@ -195,24 +197,36 @@ impl App {
     /// Puts an outcome in the chat and, if that is where it was asked for, in the palette.
     pub(super) fn report(&mut self, result: &CommandResult, Advised { text, steps }: Advised, is_in_palette: bool) {
         let is_awaited = |stage: &Stage| is_in_palette && matches!(stage, Stage::Running | Stage::Permission(_));
+        let verdict = match result.success {
+            true => Verdict::Done,
+            false if result.was_declined() => Verdict::Declined,
+            false => Verdict::Failed,
+        };
         if let Some(palette) = self.palette().filter(|palette| is_awaited(&palette.stage)) {
-            palette.end_with(result.success, &text, steps.clone());
+            palette.end_with(verdict, &text, steps.clone());
         }
         let width = render::size().0;
         let (first, rest) = text.split_once('\n').unwrap_or((&text, ""));
-        let failure = if result.success { Vec::new() } else { paragraph(span("  ✗ ", BAD), first, BAD, width) };
-        let body = highlight::report(if result.success { &text } else { rest });
+        let has_failed = verdict == Verdict::Failed;
+        let failure = if has_failed { paragraph(span("  ✗ ", BAD), first, BAD, width) } else { Vec::new() };
+        let body = highlight::report(if has_failed { rest } else { &text });
         let body: Vec<_> = body.into_iter().map(|row| prefixed(span("  ", PLAIN), row)).collect();
         let heading = transcript::heading(&format!("/{}", result.cmd), &subject_in_words(&result.args), width);
-        let keys =
-            (1..=9).zip(&steps).map(|(digit, step)| row([(&format!("  Alt+{digit} "), BOLD), (&step.label, DIM)]));
-        self.screen.print_block([heading, failure, wrap::wrap_all(&[body, keys.collect()].concat(), width)].concat());
+        self.screen.print_block([heading, failure, wrap::wrap_all(&body, width)].concat());
+        self.offer(steps);
+    }
+
+    /// Lists the steps below what was printed last, and gives their keys to them.
+    pub(super) fn offer(&mut self, steps: Vec<Step>) {
+        let key = |(digit, step): (u8, &Step)| row([(&format!("  Alt+{digit} "), BOLD), (&step.label, DIM)]);
+        self.screen.print(wrap::wrap_all(&Vec::from_iter((1..=9).zip(&steps).map(key)), render::size().0));
         self.calls.steps = steps;
     }
 
     pub(super) fn fail_in_palette(&mut self, reason: &str) {
+        let advised = advice::of_reason(&self.runner.session, Surface::Terminal, None, reason);
         match self.palette() {
-            Some(palette) => palette.end_with(false, reason, Vec::new()),
+            Some(palette) => palette.end_with(Verdict::Failed, &advised.text, advised.steps),
             None => self.fail(reason),
         }
     }

@@ -105,7 +105,7 @@ impl App {
 
     /// Opens at once; what the store and git have to say arrives when it is ready.
     pub(super) fn open_palette(&mut self, heading: &str, only: Option<ObjectType>, remark: Option<&str>) {
-        self.review = None;
+        self.aside = None;
         let workspace = Arc::clone(&self.workspace);
         self.post.spawn(move |post| {
             let index = Index::build(Surface::Terminal, &workspace);
@@ -134,7 +134,7 @@ impl App {
 
     pub(super) fn open_board(&mut self) {
         match self.runner.session.companion(attended(|_| {})) {
-            Ok(person) => self.overlay = Some(Overlay::Board(Box::new(Board::new(person, "Esc close")))),
+            Ok(person) => self.overlay = Some(Overlay::Board(Box::new(Board::over_a_chat(person)))),
             Err(refusal) => self.fail_in_palette(&refusal.to_string()),
         }
     }
@@ -163,7 +163,7 @@ impl App {
 
     fn report_status(&mut self, result: &CommandResult) {
         let text = format!("{}\n{:10} {}", result.text(), "Model", self.agent_status.describe());
-        self.report(result, Advised { text, steps: Vec::new() }, true);
+        self.report(result, Advised::plain(&text), true);
     }
 
     fn switch_to(&mut self, workspace: Arc<Workspace>, resume: Option<&str>) {

@@ -89,7 +89,7 @@ impl App {
             Action::Nothing => {}
             Action::Close => self.close_overlay(),
             Action::Start(invocation) => {
-                self.set_review_aside(&invocation);
+                self.set_aside(&invocation);
                 self.start(invocation);
             }
             Action::Fill(invocation, typed) => self.fill_in(invocation, &typed),

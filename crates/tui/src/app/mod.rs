@@ -15,6 +15,8 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use bailiwick_agent::{Options, Runner};
+use bailiwick_engine::call::Surface;
+use bailiwick_engine::palette::advice::{self, Advised};
 use bailiwick_engine::session::conversations;
 use bailiwick_engine::workspace::{input_history, intents};
 use bailiwick_engine::{Refusal, Workspace, features, guard_warning};
@@ -26,7 +28,6 @@ use crate::keymap::Keymap;
 use crate::overlay::Overlay;
 use crate::overlay::pager::Page;
 use crate::overlay::palette::Palette;
-use crate::overlay::review::Review;
 use crate::render::{self, BOLD, DIM, Row, row};
 use crate::screen::Screen;
 use crate::status::{AgentStatus, WorkspaceStatus};
@@ -53,8 +54,8 @@ pub struct App {
     screen: Screen,
     composer: Composer,
     overlay: Option<Overlay>,
-    /// The review to come back to when the dialog over it closes.
-    review: Option<Box<Review>>,
+    /// The review or the board to come back to when the dialog over it closes.
+    aside: Option<Overlay>,
     runner: Runner,
     /// Since when the agent has been working.
     busy: Option<Instant>,
@@ -92,7 +93,7 @@ impl App {
             screen: Screen::new(),
             composer: Composer::default(),
             overlay: None,
-            review: None,
+            aside: None,
             busy: None,
             queued: Vec::new(),
             agent_rows: Vec::new(),
@@ -195,10 +196,18 @@ impl App {
     }
 
     fn notice(&mut self, words: &str) {
-        self.screen.print_block(transcript::notice(words, render::size().0));
+        self.tell(transcript::notice, advice::of_notice(&self.runner.session, Surface::Terminal, words));
     }
 
     fn fail(&mut self, words: &str) {
-        self.screen.print_block(transcript::failure(words, render::size().0));
+        self.tell(transcript::failure, advice::of_reason(&self.runner.session, Surface::Terminal, None, words));
+    }
+
+    /// The keys of an earlier result stay, unless there are new steps.
+    fn tell(&mut self, rows: fn(&str, usize) -> Vec<Row>, Advised { text, steps }: Advised) {
+        self.screen.print_block(rows(&text, render::size().0));
+        if !steps.is_empty() {
+            self.offer(steps);
+        }
     }
 }

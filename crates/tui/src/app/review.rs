@@ -1,4 +1,4 @@
-//! Opening a review, and coming back to it after a command that was started from it.
+//! Opening a review, and coming back to it or to the board after a command that was started there.
 
 use bailiwick_agent::attended;
 use bailiwick_engine::CommandResult;
@@ -13,24 +13,29 @@ use crate::overlay::review::Review;
 impl App {
     pub(super) fn open_review(&mut self, result: &CommandResult) {
         match serde_json::from_value(result.data.clone().unwrap_or_default()) {
-            Ok(bailiwick_engine::Review { why: Some(why), .. }) => self.notice(&why),
+            Ok(bailiwick_engine::Review { why: Some(why), .. }) => {
+                self.notice(&why);
+                self.close_overlay();
+            }
             Ok(shown) => self.overlay = Some(Overlay::Review(Box::new(Review::new(result.text().into(), shown)))),
             Err(cause) => self.fail(&cause.to_string()),
         }
     }
 
-    /// An undo, another review, or a commit to the checked-out branch, ends the review.
-    pub(super) fn set_review_aside(&mut self, Invocation { command, args, .. }: &Invocation) {
-        if let Some(Overlay::Review(review)) = self.overlay.take_if(|overlay| matches!(overlay, Overlay::Review(_))) {
-            let is_last =
-                [UNDO.id, REVIEW.id].contains(&command.id) || command.id == COMMIT.id && args["branch"].is_null();
-            self.review = (!is_last).then_some(review);
-            self.bare_palette();
-        }
+    /// An undo, another review, or a commit to the checked-out branch, ends a review.
+    pub(super) fn set_aside(&mut self, Invocation { command, args, .. }: &Invocation) {
+        let Some(view) = self.overlay.take_if(|it| matches!(it, Overlay::Review(_) | Overlay::Board(_))) else {
+            return;
+        };
+        let ends_a_review =
+            [UNDO.id, REVIEW.id].contains(&command.id) || command.id == COMMIT.id && args["branch"].is_null();
+        self.aside = Some(view).filter(|view| !ends_a_review || matches!(view, Overlay::Board(_)));
+        self.bare_palette();
     }
 
     pub(super) fn close_overlay(&mut self) {
-        self.overlay = self.review.take().and_then(|review| {
+        self.overlay = self.aside.take().and_then(|view| {
+            let Overlay::Review(review) = view else { return Some(view) };
             let person = self.runner.session.companion(attended(|_| {})).ok()?;
             let (_, data) = BUS.look(&person, &REVIEW, json!({"intent": review.intent})).ok()?;
             let shown: bailiwick_engine::Review = serde_json::from_value(data).ok()?;

@@ -1,12 +1,15 @@
 //! The agents at work, live: a row for each, and one to open, steer, stop or answer. All of it goes through the store,
 //! so it looks the same over a chat as over a fleet.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bailiwick_engine::call::Command;
-use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, APPROVAL_ANSWER, BUS};
+use bailiwick_engine::commands::{AGENT_STEER, AGENT_STOP, APPROVAL_ANSWER, BUS, FLEET_START};
 use bailiwick_engine::fleet::{self, State, board};
+use bailiwick_engine::palette::Invocation;
+use bailiwick_engine::palette::advice::{self, Advised, Step};
 use bailiwick_engine::session::approvals;
 use bailiwick_engine::{Caller, Session, SessionId};
 use bailiwick_text as text;
@@ -16,6 +19,7 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
+use super::palette::take;
 use super::{Action, following, put};
 use crate::approval::{ApprovalPrompt, Reaction};
 use crate::draft::Draft;
@@ -27,11 +31,12 @@ pub const REFRESH: Duration = Duration::from_millis(200);
 /// A long board rests this many times as long as it took to read, or it would cost more with every intent.
 const REST: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(2);
-const COLUMNS_WITHOUT_NAMES: usize = 72;
 
 pub struct Board {
     person: Arc<Session>,
     agents: Vec<fleet::Row>,
+    /// Only over a chat, which can take a next step: each row's, by its session, with the reason that it was made from.
+    advice: Option<HashMap<SessionId, (String, Advised)>>,
     chosen: usize,
     /// The end of the chosen agent's conversation, while that is open.
     opened: Option<Vec<Row>>,
@@ -55,7 +60,12 @@ enum Entry {
 impl Board {
     pub fn new(person: Arc<Session>, way_out: &'static str) -> Self {
         let (agents, remark) = (Vec::new(), Row::default());
-        Self { person, agents, chosen: 0, opened: None, scrolled: 0, entry: None, remark, way_out, due: None }
+        let (advice, opened, entry, due) = Default::default();
+        Self { person, agents, advice, chosen: 0, opened, scrolled: 0, entry, remark, way_out, due }
+    }
+
+    pub fn over_a_chat(person: Arc<Session>) -> Self {
+        Self { advice: Some(HashMap::new()), ..Self::new(person, "Esc close") }
     }
 
     /// Shown until the first key.
@@ -120,6 +130,7 @@ impl Board {
             (KeyCode::Char('s'), Some(session)) => self.entry = Some(Entry::Steering(session, Box::default())),
             (KeyCode::Char('x'), Some(session)) => _ = self.call(&AGENT_STOP, json!({"session": session})),
             (KeyCode::Char('a') | KeyCode::Tab, _) => self.take_up_approval(),
+            (KeyCode::Char(digit @ '1'..='9'), _) => return take(&self.steps(), digit as usize - '1' as usize),
             _ => {}
         }
         Action::Nothing
@@ -179,11 +190,34 @@ impl Board {
         result.success
     }
 
+    /// What can be done about the chosen row.
+    fn steps(&self) -> Vec<Step> {
+        let Some(advice) = &self.advice else { return Vec::new() };
+        let Some(agent) = self.agents.get(self.chosen) else {
+            let payload =
+                Invocation::new(&FLEET_START, json!({})).asking(&["intents", "goal", "with", "jobs", "commit"]);
+            return vec![Step { label: "Start a fleet".into(), payload }];
+        };
+        advice.get(&agent.session).map(|(_, advised)| advised.steps.clone()).unwrap_or_default()
+    }
+
+    fn reword(&mut self, agents: &mut [fleet::Row]) {
+        let Some(advice) = &mut self.advice else { return };
+        let mut earlier = std::mem::take(advice);
+        for agent in agents.iter_mut().filter(|agent| agent.state.is_final()) {
+            let known = earlier.remove(&agent.session).filter(|(reason, _)| *reason == agent.step);
+            let (reason, advised) = known.unwrap_or_else(|| (agent.step.clone(), advice::of_row(&self.person, agent)));
+            agent.step.clone_from(&advised.text);
+            advice.insert(agent.session.clone(), (reason, advised));
+        }
+    }
+
     fn refresh(&mut self) {
-        let agents = match board::rows(self.person.workspace()) {
+        let mut agents = match board::rows(self.person.workspace()) {
             Ok(agents) => agents,
             Err(refusal) => return self.remark = row([(&refusal.to_string(), BAD)]),
         };
+        self.reword(&mut agents);
         let before = std::mem::replace(&mut self.agents, agents).into_iter().nth(self.chosen);
         let same =
             self.agents.iter().position(|agent| before.as_ref().is_some_and(|before| before.session == agent.session));
@@ -228,12 +262,10 @@ impl Board {
 
     fn table(&self, width: usize, height: usize) -> Vec<Row> {
         if self.agents.is_empty() {
-            return vec![row([("No agent is at work. /fleet_start or `bailiwick fleet` starts some.", DIM)])];
+            let next = if self.advice.is_some() { "" } else { " `bailiwick fleet` starts some." };
+            return vec![row([("No agent is at work.", DIM), (next, DIM)])];
         }
-        // On a narrow screen the names give way to the steps.
-        let room = width.saturating_sub(COLUMNS_WITHOUT_NAMES) / 2;
-        let fitted = |agent: &fleet::Row| fleet::Row { name: text::clip(&agent.name, room.max(4)), ..agent.clone() };
-        let lines = fleet::table(&self.agents.iter().map(fitted).collect::<Vec<_>>());
+        let lines = fleet::table(&self.agents, Some(width.saturating_sub(2)));
         let agents = self.agents.iter().zip(&lines[1..]).enumerate().map(|(index, (agent, line))| {
             let style = match agent.state {
                 State::Working => PLAIN,
@@ -264,23 +296,30 @@ impl Board {
             None => {
                 let answer =
                     if self.agents.iter().any(|agent| !agent.waiting.is_empty()) { "a answer · " } else { "" };
+                let is_live = self.agents.get(self.chosen).is_some_and(|agent| agent.live);
+                let steer = if is_live { "s steer · x stop · " } else { "" };
                 let keys = match self.opened {
-                    Some(_) => "s steer · x stop · ↑↓ scroll · Esc back".to_owned(),
-                    None => format!("Enter open · s steer · x stop · {}", self.way_out),
+                    Some(_) => format!("{steer}↑↓ scroll · Esc back"),
+                    None if self.agents.is_empty() => self.way_out.to_owned(),
+                    None => format!("Enter open · {steer}{}", self.way_out),
                 };
-                (self.details(width).into_iter().chain([row([(answer, ATTENTION), (&keys, DIM)])]).collect(), None)
+                let steps: String =
+                    (1..=9).zip(self.steps()).map(|(key, step)| format!("{key} {} · ", step.label)).collect();
+                let keys = row([(answer, ATTENTION), (&steps, ACCENT), (&keys, DIM)]);
+                ([self.details(width), wrap::wrap(&keys, width, 0)].concat(), None)
             }
         };
         let cursor = cursor.map(|(column, line)| (column, rows.len() + line));
         ([rows, entry].concat(), cursor)
     }
 
-    /// What the chosen agent's row has no room for. Always as high, so that the table stays put.
+    /// What the chosen agent's row has no room for. While it works, always as high, so that the table stays put.
     fn details(&self, width: usize) -> Vec<Row> {
         let Some(agent) = self.agents.get(self.chosen) else { return Vec::new() };
-        let about = row([(&text::clip(&agent.name, width / 2), BOLD), ("  ", PLAIN), (&agent.step, PLAIN)]);
+        let about = row([(&text::clip(&agent.name, width), BOLD), ("  ", PLAIN), (&agent.step, PLAIN)]);
         let mut rows = wrap::wrap(&about, width, 0);
-        rows.resize(2, Row::default());
+        // A reason ends with its next step, so it is shown whole.
+        rows.resize(if agent.state.is_final() { rows.len().max(2) } else { 2 }, Row::default());
         let label = if agent.files.is_empty() { "" } else { "Changed: " };
         rows.push(row([(label, DIM), (&agent.files.join(", "), PLAIN)]));
         rows

@@ -59,7 +59,14 @@ pub enum Stage {
     Filling(Form),
     Running,
     Permission(Box<ApprovalPrompt>),
-    Ended { success: bool, report: Vec<Row>, steps: Vec<Step> },
+    Ended { verdict: Verdict, report: Vec<Row>, steps: Vec<Step> },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Done,
+    Declined,
+    Failed,
 }
 
 impl Palette {
@@ -105,8 +112,8 @@ impl Palette {
         self.top = 0;
     }
 
-    pub fn end_with(&mut self, success: bool, report: &str, steps: Vec<Step>) {
-        self.enter(Stage::Ended { success, report: highlight::report(report), steps });
+    pub fn end_with(&mut self, verdict: Verdict, report: &str, steps: Vec<Step>) {
+        self.enter(Stage::Ended { verdict, report: highlight::report(report), steps });
     }
 
     pub fn input(&mut self, event: &Event) -> Action {
@@ -138,7 +145,7 @@ impl Palette {
             }
             (_, _) if leaves => return Action::Close,
             (Stage::Filling(form), _) => return form.key(key),
-            (Stage::Ended { success: true, .. }, KeyCode::Enter) => return Action::Close,
+            (Stage::Ended { verdict: Verdict::Done, .. }, KeyCode::Enter) => return Action::Close,
             (Stage::Ended { .. }, KeyCode::Enter) => {
                 self.stage = self.form.take().map_or(Stage::Browsing, Stage::Filling)
             }
@@ -285,7 +292,7 @@ fn group(title: &'static str, choices: Vec<Choice>) -> impl Iterator<Item = Entr
     (!choices.is_empty()).then_some(Entry::Heading(title)).into_iter().chain(choices.into_iter().map(Entry::Choice))
 }
 
-fn take(steps: &[Step], index: usize) -> Action {
+pub(super) fn take(steps: &[Step], index: usize) -> Action {
     steps.get(index).map_or(Action::Nothing, |step| Action::Start(step.payload.clone()))
 }
 

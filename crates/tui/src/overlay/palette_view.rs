@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Widget};
 
-use super::palette::{Entry, Palette, Stage};
+use super::palette::{Entry, Palette, Stage, Verdict};
 use super::put;
 use crate::keymap::Keymap;
 use crate::render::{ACCENT, ATTENTION, BAD, BOLD, CHOSEN, DIM, GOOD, PLAIN, Row, paragraph, row, span, wrap};
@@ -124,11 +124,11 @@ impl Palette {
                     ..Content::default()
                 }
             }
-            Stage::Ended { success, report, steps } => {
-                let (verdict, style, hint) = if *success {
-                    ("✓ Done", GOOD, "↑↓ scroll · Enter close")
-                } else {
-                    ("✗ Failed", BAD, "Enter back · Esc close")
+            Stage::Ended { verdict, report, steps } => {
+                let (verdict, style, hint) = match verdict {
+                    Verdict::Done => ("✓ Done", GOOD, "↑↓ scroll · Enter close"),
+                    Verdict::Declined => ("Not done", PLAIN, "Enter back · Esc close"),
+                    Verdict::Failed => ("✗ Failed", BAD, "Enter back · Esc close"),
                 };
                 let top = vec![row([(verdict, style.patch(BOLD))]), rule()];
                 let keys =

@@ -28,13 +28,15 @@ fn all_seven_states_are_reached_by_keyboard() {
     chat.types("ntent").stops_seeing("Keep typing").sees("│ Search").sees("│ Run ").sees("│ Create");
     // No results.
     chat.types(CLEAR).types("xyzzy").sees("No results.").sees("› Run as command: 'xyzzy'  Ask the agent");
-    // Permission prompt, then failure.
+    // Failure.
+    chat.types(CLEAR).sends("/undo int-009").sees("✗ Failed").sends("");
+    // Permission prompt, then a no.
     chat.types(CLEAR).types("undo int-002").sees("› Run as command: 'undo int-002'  Undo").sends("");
     chat.sees("Permission needed")
         .sees("-fn login() {}")
         .sends("n")
         .sends("")
-        .sees("✗ Failed")
+        .sees("Not done")
         .sees("Nothing was done");
     assert!(repo.has("src/login.rs"));
     // Success.

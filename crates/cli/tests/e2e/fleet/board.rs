@@ -90,3 +90,58 @@ fn an_agents_question_is_answered_in_words_on_the_board() {
 
     assert_eq!(crate::questions::answers(&model), ["sqlite, please"]);
 }
+
+#[test]
+fn over_a_chat_a_rows_next_steps_are_keys_and_the_command_line_keeps_its_words() {
+    let repo = Repo::new().easy_part("A", &[]);
+    let model = repo.crew(&[("A", &[write("a/x", "a\n")])]);
+    repo.fleet(&model, &["--max-turns", "1"]).exits(1).says("--max-turns raises it");
+    on_a_terminal(repo.command(&["fleet", "--board"])).sees("--max-turns raises it").types("q").exits(0);
+
+    let model = repo.crew(&[("A", &[])]);
+    let mut terminal = chat(&repo, &model);
+    terminal.types("/fleet\r").sees("“Turn limit” raises it").sees("1 Turn limit · 2 Reopen · 3 Review");
+    terminal.types("1").sees("Model turns, after which").types(ESC).sees("2 Reopen");
+    terminal.types("2").sees("It is open again").sees("1 Go on").types("1").sees("1 done");
+
+    assert_eq!(repo.status_of("A"), "done");
+}
+
+#[test]
+fn a_name_is_cut_only_where_the_steps_need_the_room() {
+    let name = "Warn the buyer by mail when the stock of an article runs low";
+    let repo = Repo::new().easy_part("A", &[]);
+    repo.bailiwick(&["intent", "edit", "A", "--name", name]).succeeds();
+    repo.fleet(&repo.crew(&[("A", &[])]), &[]).succeeds();
+
+    let mut terminal = on_a_terminal(repo.command(&["fleet", "--board"]));
+    terminal.resize(120, 24).sees(&format!("{name}  1 check passed."));
+    terminal.resize(80, 24).sees("…  1 check passed.").types("q").exits(0);
+}
+
+#[test]
+fn a_chat_that_has_stopped_offers_its_next_steps_as_keys() {
+    let repo = Repo::new().config("retries = 0");
+    let model = repo.model(&[json!({"text": "Here again.", "faults": ["500"]})]);
+    let mut terminal = chat(&repo, &model);
+
+    terminal.types("hello\r").sees("Go on later, or choose another model.").sees("Alt+2 Another model");
+    terminal.types("\x1b1").sees("Here again.");
+}
+
+#[test]
+fn going_on_with_one_row_leaves_the_others_that_are_unfinished() {
+    let repo = Repo::new().part("A", &[]).part("B", &[]).easy_part("C", &[]).part("D", &[]);
+    let model = repo.crew(&[("A", &[])]);
+    let rows = || {
+        let board = repo.bailiwick(&["fleet", "--board", "--json"]).json();
+        String::from_iter(board["agents"].as_array().unwrap().iter().map(|row| row["intent"].as_str().unwrap()))
+    };
+    repo.fleet(&model, &[]).exits(1);
+
+    assert_lacks(&repo.fleet(&model, &["B"]).exits(1).stdout, "Part A");
+
+    assert_eq!(rows(), "BAD");
+    repo.bailiwick(&["intent", "done", "A"]).succeeds();
+    assert_eq!(rows(), "BD");
+}

@@ -12,7 +12,7 @@ fn an_edit_of_many_files_goes_on_past_those_outside_the_scope() {
     for editor in ["sed -i", "sed -i.bak", "perl -pi -e", "perl -0777 -i.bak -pe"] {
         let repo = one_file();
         let ran = repo.exec(&format!("{editor} s/old/new/ src/*; ls src | grep -v bak")).exits(1);
-        assert_eq!(ran.says("Left unchanged: src/a, src/z. Call").stdout, "a\nm\nz\n", "{editor}");
+        assert_eq!(ran.says("Left unchanged: src/a, src/z. To allow").stdout, "a\nm\nz\n", "{editor}");
         assert_eq!(repo.sh("cat src/*"), "old\nnew\nold\n", "{editor}");
     }
 }

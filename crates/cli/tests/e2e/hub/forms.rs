@@ -116,3 +116,52 @@ fn only_bailiwicks_own_advice_becomes_a_step() {
     hub.approves(&hub.execute(json!({"payload": advised["steps"][0]["payload"]})));
     assert_has(&repo.read("a"), "<<<<<<<");
 }
+
+#[test]
+fn a_part_of_a_name_picks_its_intent_or_asks_and_never_means_the_one_on_screen() {
+    let repo = Repo::new();
+    for name in ["Stock alerts", "Faster checkout", "Faster search"] {
+        repo.bailiwick(&["intent", "new", name]).succeeds();
+    }
+    let hub = repo.serve(&[]);
+    let found = |words: &str| hub.get(&format!("/api/command/search?q={}&intent=INT-002", words.replace(' ', "%20")));
+
+    for words in ["/commit stock", "/commit Alert sto", "/undo stock"] {
+        assert_eq!(found(words)["typed"]["payload"]["args"], json!({"intent": "INT-001"}), "{words}");
+    }
+    assert_eq!(found("commit stock")["results"][0]["payload"]["args"], json!({"intent": "INT-001"}));
+    let with_a_message = json!({"intent": "INT-002", "message": "stock is counted"});
+    assert_eq!(found("/commit stock is counted")["typed"]["payload"]["args"], with_a_message);
+    for mut request in
+        [json!({"input": "/commit faster"}), json!({"payload": found("commit zebra")["results"][0]["payload"]})]
+    {
+        request["intent"] = "INT-001".into();
+        let first = hub.execute(request)["form"]["fields"][0].take();
+        assert_eq!((&first["name"], &first["text"]), (&json!("intent"), &json!("")));
+    }
+}
+
+#[test]
+fn text_that_a_reason_quotes_only_fills_in_a_form() {
+    let repo = Repo::new().intent("A", &["a"]);
+    let hub = repo.serve(&[]);
+    let step = |text: &str| hub.get(&format!("/api/advice?text={}", text.replace(' ', "%20")))["steps"][0].clone();
+
+    assert_eq!(
+        step("%60bailiwick intent done A%60")["payload"],
+        json!({"command": "intent_done", "args": {"id": "A"}})
+    );
+    assert_eq!(step("%60bailiwick shell ls%60")["payload"]["asks"], json!(["command"]));
+    assert_eq!(step("%60cargo run --model x%60 fails"), Value::Null);
+}
+
+#[test]
+fn a_call_that_the_person_declined_has_not_failed() {
+    let repo = Repo::new().file("a", "1\n").intent("A", &["a"]).committed();
+    repo.agent("A").edits("a", "1", "2").succeeds();
+    let hub = repo.serve(&[]);
+
+    hub.decide(&hub.execute(json!({"input": "/undo A"}))["approval"], false);
+
+    assert_eq!(hub.get("/api/command/recent")["recent"][0]["failed"], false);
+}

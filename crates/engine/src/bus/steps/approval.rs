@@ -59,7 +59,8 @@ fn ask(call: &Call, question: &Question) -> Result<Answer, Refusal> {
                 && call.caller == Caller::Person
                 && call.session.frontend.answering.waits =>
         {
-            Err(Refusal::plain(Code::Rejected, "Cancelled. Nothing was done.").with_data(json!({"private": true})))
+            let data = json!({"private": true, "declined": true});
+            Err(Refusal::plain(Code::Rejected, "Cancelled. Nothing was done.").with_data(data))
         }
         answer => answer,
     }

@@ -41,7 +41,7 @@ struct Stop {
 impl Action for Board {
     fn run(&self, call: &Call) -> Outcome {
         let rows = board::rows(call.workspace)?;
-        let page = if rows.is_empty() { String::new() } else { fleet::table(&rows).join("\n") };
+        let page = if rows.is_empty() { String::new() } else { fleet::table(&rows, None).join("\n") };
         let none = &call.advise("No agent is at work. `bailiwick fleet` works through the open intents.");
         Ok(Output::new(page).or(none).with_data(json!({"agents": rows})))
     }

@@ -133,7 +133,7 @@ impl Action for Fetch {
     fn run(&self, call: &Call) -> Outcome {
         let intent = self.intent.as_ref().map(|id| intents::find(call.workspace, id)).transpose()?;
         let fetched = feedback::fetch(call.workspace, intent.as_ref().map(|intent| &intent.id))?;
-        match fetched.report.trim_end() {
+        match call.relay(fetched.report.trim_end()).as_str() {
             report if fetched.has_failed => Err(Refusal::plain(Code::ToolError, report)),
             "" => Ok(Output::new("No open pull request has anything new.")),
             report => Ok(Output::new(report)),

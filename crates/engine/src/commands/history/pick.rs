@@ -21,7 +21,8 @@ impl Action for Pick {
         let attempt = attempts::pick(call.session, &id, self.attempt).map_err(Refusal::without_lesson)?;
         let doubt = if attempt.passed { "" } else { " It did not pass, so the intent is open." };
         let (number, id) = (attempt.number, text::one_line(&id, 80));
-        let said = format!("The checkout has attempt {number} of {id}.{doubt} `bailiwick check {id}` tests it here.");
+        let next = call.advise(format!("`bailiwick check {id}` tests it here."));
+        let said = format!("The checkout has attempt {number} of {id}.{doubt} {next}");
         Ok(Output::new(said).with_data(json!(attempt)))
     }
 }

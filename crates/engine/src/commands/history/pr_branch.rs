@@ -79,8 +79,8 @@ impl<'a> PrBranch<'a> {
             && ledger.is_merged(&tip, &self.target)?
             && !ledger.is_merged(&tip, &self.start)?
         {
-            *report +=
-                &format!("{branch} is merged into {trunk}. After `bailiwick sync`, later work of {id} can follow.\n");
+            let next = self.call.advise(format!("After `bailiwick sync`, later work of {id} can follow."));
+            *report += &format!("{branch} is merged into {trunk}. {next}\n");
             return Ok(None);
         }
         let stacking = Stacking::of(self.call.workspace, id, &branch, Some(self.start.clone()), &[])?;
@@ -216,9 +216,8 @@ impl<'a> PrBranch<'a> {
             return Ok((trunk.clone(), None));
         };
         if self.call.workspace.ledger().is_merged(tip, &self.target)? {
-            *report += &format!(
-                "{below} is merged. After `bailiwick sync`, the next push takes its commits out of {branch}.\n"
-            );
+            let next = format!("After `bailiwick sync`, the next push takes its commits out of {branch}.");
+            *report += &format!("{below} is merged. {}\n", self.call.advise(next));
             return Ok((trunk.clone(), None));
         }
         if !self.remotes.pushed_tip(&below)?.is_some_and(|theirs| git.is_ancestor(tip, &theirs)) {

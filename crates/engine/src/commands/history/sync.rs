@@ -39,7 +39,8 @@ impl Action for Sync {
     fn run(&self, call: &Call) -> Outcome {
         let mut output = self.follow(call)?;
         if self.no_fetch != Some(true) {
-            output.text = format!("{}\n{}", output.text.trim_end(), feedback::fetch(call.workspace, None)?.report);
+            output.text =
+                format!("{}\n{}", output.text.trim_end(), call.relay(feedback::fetch(call.workspace, None)?.report));
         }
         Ok(output)
     }

@@ -320,6 +320,6 @@ fn explain(reason: &Reason) -> String {
             "{} of it came from another clone or worktree, so what stood there before is not saved here",
             text::counted(*lines, "line")
         ),
-        Reason::Collected => "its old content is no longer saved: it was cleaned up, or lost".to_owned(),
+        Reason::Collected => "its old content is no longer saved: it was dropped by `bailiwick gc`, or lost".to_owned(),
     }
 }

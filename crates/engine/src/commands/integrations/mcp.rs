@@ -138,7 +138,7 @@ fn describe(call: &Call, server: &Server) -> String {
     let state = match server.launch(call.workspace) {
         Err(problem) => format!(". {}", problem.message),
         Ok(_) if server.is_trusted => String::new(),
-        Ok(_) => ", waiting for `bailiwick trust`".to_owned(),
+        Ok(_) => call.advise(", waiting for `bailiwick trust`"),
     };
     text::one_line(&format!("{}: {launch}from {}{state}", server.name, server.source(call.workspace)), 2000)
 }

@@ -237,7 +237,9 @@ fn details(call: &Call, intent: &Intent) -> Output {
     let mut page = format!("{}: {} ({})\n", intent.id, intent.name, intent.status);
     let mut data = summary(intent);
     for (key, note) in [("description", &intent.description), ("blocked_reason", &intent.blocked_reason)] {
-        page.extend(note.iter().filter(|note| **note != intent.name).map(|note| format!("{}\n", note.trim_end())));
+        let line = |note: &String| format!("{}\n", note.trim_end());
+        let lines = note.iter().filter(|note| **note != intent.name).map(line);
+        page.extend(lines.map(|line| if key == "blocked_reason" { call.relay(line) } else { line }));
         data[key] = json!(note);
     }
     if let Some(issue) = &intent.issue {

@@ -93,7 +93,8 @@ impl Action for Trust {
             ));
         }
         found.offers.iter().try_for_each(|offer| offer.part.set(call.workspace, Some(offer.hash())))?;
-        let done = "Each of these is trusted until it changes. `bailiwick trust --revoke` takes that back.";
+        let done =
+            call.advise("Each of these is trusted until it changes. `bailiwick trust --revoke` takes that back.");
         let problems: String = found.problems.iter().map(|problem| format!("\n{problem}")).collect();
         Ok(Output::new(format!("{}\n\n{done}{problems}", found.shown())))
     }

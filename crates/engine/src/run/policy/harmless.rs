@@ -63,8 +63,9 @@ impl CommandPolicy<'_> {
             return None;
         }
         let note = format!(
-            "{} is outside the scope, so it could only be read. Writing it takes request_scope.",
-            name(self.zones.workspace.shown(path))
+            "{} is outside the scope, so it could only be read. Writing it takes {}.",
+            name(self.zones.workspace.shown(path)),
+            if self.report.is_for_a_script { "a wider scope" } else { crate::base::tools::REQUEST_SCOPE }
         );
         if !is_beside && self.report.notes.insert(note) {
             self.harmless.read_only_databases.push(path.to_owned());

@@ -202,8 +202,8 @@ impl Report {
         self.first_code = self.first_code.or(refusals.first().map(|refusal| refusal.code));
         let untold = take(&mut self.untold) + stale.len().saturating_sub(NAMES_IN_TEXT);
         let more = (untold > 0).then(|| format!("{} likewise.", text::counted(untold, "further call")));
-        let messages =
-            refusals.into_iter().map(|refusal| refusal.message).filter(|message| self.told.insert(message.clone()));
+        let worded = |refusal: Refusal| if self.is_for_a_script { refusal.at_a_shell() } else { refusal }.message;
+        let messages = refusals.into_iter().map(worded).filter(|message| self.told.insert(message.clone()));
         let lines: Vec<_> = messages.chain(more).map(|message| format!("Refused: {message}")).collect();
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
@@ -243,9 +243,16 @@ fn out_of_scope(
         true => Next::say("The person has ruled these paths out: leave them, or ask."),
         false => {
             Next::call(tools::REQUEST_SCOPE, format!("with paths {} if the task needs them; {then}", json!(wanted)))
+                .or_at_a_shell(format!("To allow that, run {}.", widening(&intent.id, &wanted)))
         }
     };
     Some(Refusal::new(Code::ScopeViolation, what, next))
+}
+
+/// The command that adds `globs` to an intent's scope.
+pub(super) fn widening(intent: &str, globs: &[String]) -> String {
+    let words = [intent, "--add-scope"].into_iter().chain(globs.iter().map(String::as_str));
+    format!("`bailiwick intent edit {}`", text::one_line(&shlex::try_join(words).unwrap_or_default(), 2000))
 }
 
 /// A path that cannot pass for anything else in a result or a question.

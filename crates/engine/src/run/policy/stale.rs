@@ -179,7 +179,9 @@ pub(super) fn explain(
     };
     let what = format!("{} {how}, so the command could not change it.", name(relative));
     let Some(shown) = budget.and_then(|budget| missed(session, seen, now, budget)) else {
-        return Ok(Refusal::new(Code::StaleFile, what, Next::call(tools::READ_FILE, format!("on it, then {REDO}"))));
+        let next = Next::call(tools::READ_FILE, format!("on it, then {REDO}"))
+            .or_at_a_shell("Look at it, then run the command again without --session.");
+        return Ok(Refusal::new(Code::StaleFile, what, next));
     };
     seen::saw_hash(session, relative, now.map(|now| now.hash))?;
     let next = Next::say(format!("Keep what others wrote, and {REDO}."));

@@ -12,7 +12,7 @@ use super::{Fenced, complaints, is_open, lists, patterns};
 use crate::base::outcome::{Code, Next, Refusal};
 use crate::base::tools;
 use crate::run::policy::files::Operation;
-use crate::run::policy::report::list;
+use crate::run::policy::report::{list, widening};
 use crate::run::policy::zones::Zone;
 use crate::run::policy::{CommandPolicy, git};
 use crate::workspace::intents::describe_scope;
@@ -58,11 +58,14 @@ impl CommandPolicy<'_> {
         if let Some(intent) = self.zones.intent.as_ref().filter(|_| is_unexplained || !doubtful.is_empty()) {
             let which =
                 if doubtful.is_empty() { String::new() } else { format!(", such as to {}", list(doubtful.iter())) };
+            let widen = match self.report.is_for_a_script {
+                true => format!("use {}", widening(&intent.id, &["GLOB".into()])),
+                false => format!("call {}", tools::REQUEST_SCOPE),
+            };
             self.report.notes.insert(format!(
-                "The kernel refuses writes outside {} ({}){which}. If the task needs more, call {}, and run the command again.",
+                "The kernel refuses writes outside {} ({}){which}. If the task needs more, {widen}, and run the command again.",
                 intent.id,
                 describe_scope(&intent.scope),
-                tools::REQUEST_SCOPE
             ));
         }
         if failed && has_complained {
