@@ -27,6 +27,10 @@ pub fn set(db: &Connection, name: &str, value: i64) -> rusqlite::Result<()> {
         .map(drop)
 }
 
+pub fn clear_above(db: &Connection, name: &str, limit: u64) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM ledger_marks WHERE name = ? AND value > ?", (name, limit)).map(drop)
+}
+
 /// True for one caller in each `period_ms`.
 pub fn claim_collection(store: &Store, period_ms: i64) -> Result<bool> {
     let claim = "UPDATE ledger_marks SET value = ?1 WHERE name = 'collected' AND value <= ?1 - ?2";

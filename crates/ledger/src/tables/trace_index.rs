@@ -26,7 +26,7 @@ pub(crate) fn stretches(store: &Store) -> Result<Vec<(u64, Hash)>> {
 pub(crate) fn forget_from(store: &Store, start: u64) -> Result<()> {
     Ok(store.write(|db| {
         marks::set(db, marks::INDEXED_TRACE, 0)?;
-        db.execute("DELETE FROM ledger_marks WHERE name = ? AND value > ?", (marks::TRACE_FAULT_END, start))?;
+        marks::clear_above(db, marks::TRACE_FAULT_END, start)?;
         db.execute("DELETE FROM trace_entries WHERE start >= ?", [start])?;
         db.execute("DELETE FROM trace_stretches WHERE end > ?", [start]).map(drop)
     })?)
