@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 
 use rustix::io::Errno;
 
-use crate::{End, Spec, is_within};
+use crate::{is_within, process};
 
 /// Both are real paths of folders, as they are once the earlier mounts of a list are in place.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,9 +34,8 @@ pub enum Remount {
 pub fn can_mount() -> bool {
     static CAN: OnceLock<bool> = OnceLock::new();
     *CAN.get_or_init(|| {
-        let mounts = vec![Mount { from: "/dev".into(), to: "/dev".into() }];
-        let spec = Spec { mounts, ..Spec::new("/bin/sh", ["-c", ":"], "/") };
-        crate::run(&spec, &mut |_| {}, &|| false).is_ok_and(|finished| finished.end == End::Exited(0))
+        let mounts = [Mount { from: "/dev".into(), to: "/dev".into() }];
+        Namespace::new(&mounts, &[]).is_ok_and(|namespace| process::succeeds(move || namespace.enter().is_ok()))
     })
 }
 

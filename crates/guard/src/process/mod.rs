@@ -16,6 +16,7 @@ use std::io::{self, PipeWriter};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::{mem, ptr};
 
@@ -95,9 +96,7 @@ fn keep(mut plan: Plan, control: UnixStream, streams: Option<[OwnedFd; 3]>) {
     // SAFETY: signals are blocked, `reaper::main` is async-signal-safe and never returns, and all that it borrows is
     // left alone until `waitpid` has seen it end. It has its own copies of the descriptors.
     unsafe {
-        let mut all = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, ptr::null_mut());
+        block_signals();
         let mut body = || reaper::main(&mut plan, socket, commands, bailiwick);
         let reaper = clone::start(reapers, false, &mut body);
         if reaper < 0 {
@@ -105,6 +104,35 @@ fn keep(mut plan: Plan, control: UnixStream, streams: Option<[OwnedFd; 3]>) {
         }
         drop((control, streams));
         while libc::waitpid(reaper, ptr::null_mut(), 0) < 0 && libc::kill(reaper, 0) == 0 {}
+    }
+}
+
+/// Whether `attempt` works, in a process that ends right after it. It may neither allocate nor lock. Only on Linux does that
+/// process share our memory, so elsewhere the answer is no.
+pub(crate) fn succeeds(attempt: impl Fn() -> bool + Send + 'static) -> bool {
+    let (answer, answered) = mpsc::channel();
+    // SAFETY: this thread's signals are blocked, and it waits while the process uses its stack and its `errno`.
+    thread::spawn(move || unsafe {
+        block_signals();
+        let (mut stack, mut works) = (Box::new_uninit_slice(clone::STACK_LENGTH), false);
+        let process = clone::start(&mut stack, true, &mut || {
+            works = attempt();
+            libc::_exit(0)
+        });
+        // The kernel may take long to clear up after it.
+        let _ = answer.send(works);
+        (process > 0).then(|| libc::waitpid(process, ptr::null_mut(), 0))
+    });
+    answered.recv().unwrap_or_default()
+}
+
+/// For the calling thread.
+fn block_signals() {
+    // SAFETY: the set is filled before it is used.
+    unsafe {
+        let mut all = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, ptr::null_mut());
     }
 }
 
