@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-ROUNDS = 9
+ROUNDS = 21
 FILES_A_FOLDER = 50
 # About the mean size of a file in this project, whose sources give the text.
 FILE_SIZE = 5000

@@ -117,8 +117,8 @@ impl Git {
     }
 
     /// Lets it work while the caller goes on.
-    pub fn begin(&self, args: &[&str], input: Vec<u8>) -> Result<Running> {
-        let mut git = self.start(args, &[])?;
+    pub fn begin(&self, args: &[&str], more: &[&OsStr], input: Vec<u8>) -> Result<Running> {
+        let mut git = self.start(args, more)?;
         let stdin = git.stdin.take().filter(|_| !input.is_empty());
         // If git stops reading, its status says why.
         let _feeder = stdin.map(|mut stdin| std::thread::spawn(move || stdin.write_all(&input)));

@@ -32,7 +32,7 @@ impl Git {
             [entry.as_ref().unwrap_or(&removal).as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat()
         });
         let input = Vec::from_iter(lines);
-        self.begin(&["update-index", "--replace", "-z", "--index-info"], input)
+        self.begin(&["update-index", "--replace", "-z", "--index-info"], &[], input)
     }
 
     pub fn entries(&self) -> Result<Entries> {

@@ -1,7 +1,8 @@
 //! How the working tree differs from the index.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use crate::command::path;
 use crate::{Git, Result, Running};
@@ -19,12 +20,15 @@ pub struct Status {
 
 impl Git {
     pub fn status(&self) -> Result<Status> {
-        Status::from_git(self.begin_status()?)
+        Status::from_git(self.begin_status(&[])?)
     }
 
-    pub fn begin_status(&self) -> Result<Running> {
-        let options = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames"];
-        self.begin(&[&["status", "--porcelain=v2", "-z"][..], &options].concat(), Vec::new())
+    /// Of all files, or else of those at and below `paths`.
+    pub fn begin_status(&self, paths: &[&Path]) -> Result<Running> {
+        let options = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=all", "--no-renames", "--"];
+        let paths: Vec<&OsStr> = paths.iter().map(|path| path.as_os_str()).collect();
+        let git = self.clone().with("GIT_LITERAL_PATHSPECS", "1");
+        git.begin(&[&["status", "--porcelain=v2", "-z"][..], &options].concat(), &paths, Vec::new())
     }
 }
 

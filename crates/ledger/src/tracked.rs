@@ -1,7 +1,10 @@
 //! The files in git's index, as git lists them. The list stays in that form, since it may have a million lines.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, PoisonError};
@@ -58,6 +61,18 @@ impl Tracked {
             Some((file.clone(), String::from_utf8_lossy(entry(line)).into_owned()))
         };
         paths.into_iter().filter_map(find).collect()
+    }
+
+    /// Those that lead to its files, with the top as an empty path.
+    pub fn folders(&self) -> BTreeSet<&Path> {
+        let (mut folders, mut last) = (BTreeSet::from([Path::new("")]), &b""[..]);
+        for name in self.lines().map(name) {
+            let folder = &name[..memchr::memrchr(b'/', name).unwrap_or(0)];
+            if std::mem::replace(&mut last, folder) != folder {
+                folders.extend(Path::new(OsStr::from_bytes(folder)).ancestors());
+            }
+        }
+        folders
     }
 
     pub fn first_conflict(&self) -> Option<PathBuf> {

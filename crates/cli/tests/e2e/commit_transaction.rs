@@ -60,6 +60,24 @@ fn after_a_kill_at_any_moment_git_is_as_before_or_as_after() {
 }
 
 #[test]
+fn a_git_that_keeps_its_answers_to_itself_is_named_as_too_old() {
+    let repo = repo();
+    repo.agent("A").runs("echo 4 >> src/f").succeeds();
+    let old = r#"case "$*" in
+        *" version") echo git version 2.30.2 ;;
+        update-ref*) said=$(PATH=${PATH#*:} git "$@"); echo "$said" ;;
+        *) PATH=${PATH#*:} exec git "$@" ;;
+    esac"#;
+    repo.sh(&format!("mkdir ../old; cat > ../old/git <<'END'\n#!/bin/sh\n{old}\nEND\nchmod +x ../old/git"));
+
+    let said = repo.sh("PATH=$PWD/../old:$PATH $BAILIWICK commit A 2>&1; git rev-list --count HEAD");
+
+    assert_has(&said, "git version 2.30.2 is too old. Install 2.34 or later.");
+    assert!(said.ends_with("\n1\n"), "{said}");
+    assert_eq!(repo.sh("git diff --cached --name-only; find .git -name '*.lock' -o -name 'bailiwick*'"), "");
+}
+
+#[test]
 fn an_interrupt_in_a_hook_says_whether_the_commit_was_made() {
     for (hook, status, words, subjects) in
         [("pre-commit", 130, "Nothing was committed: it was interrupted", 1), ("post-commit", 0, "Committed A", 2)]

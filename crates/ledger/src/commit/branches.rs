@@ -3,7 +3,7 @@
 use bailiwick_git::{Git, Head};
 use bailiwick_ids::IntentId;
 
-use super::hooks::{self, Hooks, Surroundings};
+use super::hooks::{self, Hooks};
 use super::settings::Settings;
 use super::{CommitOptions, Committer, cause, interrupted};
 use crate::tables::query;
@@ -112,7 +112,7 @@ impl Ledger {
             else {
                 return Ok(());
             };
-            Hooks::new(committer, (&real.of_commit(tip, "%T")?, &[]), &settings, Surroundings::of(self, real)?)?
+            Hooks::new(committer, (&real.of_commit(tip, "%T")?, &[]), &settings, Hooks::reserve_view(self, &[intent])?)?
                 .before_push(arguments, input)
         })
     }

@@ -49,7 +49,7 @@ impl<'a> HookTree<'a> {
         head: &Head,
         settings: &Settings,
     ) -> Result<Self> {
-        let (folder, common) = (view.empty_git_folder()?, git::common_dir(real_dir));
+        let (folder, common) = (view.tree().join(".git"), git::common_dir(real_dir));
         share(&common, &view.way_to(&common), &folder).map_err(Error::at(&folder))?;
 
         // Git runs the working tree's hooks, which the commit may lack or have in another version.
@@ -79,9 +79,9 @@ impl<'a> HookTree<'a> {
         staged.map(|()| made)
     }
 
-    /// The files that hooks have changed, made or removed. It can be asked once.
+    /// The files that hooks have changed, made or removed.
     pub fn find_written(&self) -> BTreeSet<PathBuf> {
-        if self.tripwire.as_ref().is_some_and(Tripwire::lift) { BTreeSet::new() } else { self.view.find_written() }
+        if self.tripwire.as_ref().is_some_and(Tripwire::is_intact) { BTreeSet::new() } else { self.view.find_written() }
     }
 
     /// The index is kept with the view, so that git reads only the files that have changed since the last commit.

@@ -4,21 +4,23 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bailiwick_git::{Difference, Git, path_list};
+use bailiwick_ids::IntentId;
 use rustix::fs::Access;
 
 use super::hook_tree::HookTree;
 use super::settings::{COMMIT_HOOKS, Settings};
 use super::{Committer, interrupted};
-use crate::view::Look;
-use crate::{Contents, Error, FileDiff, Ledger, Purpose, Result, ViewOptions};
+use crate::view::ReservedView;
+use crate::{Error, FileDiff, Ledger, Purpose, Result, parallel};
 
 const MESSAGE_FILE: &str = ".git/COMMIT_EDITMSG";
 const PUSH_INPUT: &str = ".git/PUSHED_REFS";
 const NAMED_FILES: usize = 10;
-const POLL: Duration = Duration::from_micros(500);
+/// A hook is looked at after a fiftieth of the time that it has run, within these bounds.
+const POLL: [Duration; 2] = [Duration::from_micros(100), Duration::from_millis(20)];
 
 pub(super) struct Hooks<'a> {
     committer: &'a Committer<'a>,
@@ -30,24 +32,14 @@ pub(super) struct Hooks<'a> {
     output: PathBuf,
 }
 
-/// What hooks need that does not depend on the commit, and so can be found out while that is worked out.
-pub(super) struct Surroundings {
-    author: String,
-    programs: OsString,
-    look: Look,
-}
-
-impl Surroundings {
-    pub fn of(ledger: &Ledger, real: &Git) -> Result<Self> {
-        let look = ledger.look_at_checkout()?;
-        let (author, programs) = (real.text(&["var", "GIT_AUTHOR_IDENT"])?, real.line(&["--exec-path"])?.into());
-        Ok(Self { author, programs, look })
-    }
-}
-
 impl<'a> Hooks<'a> {
     pub fn exist(real: &Git, settings: &Settings) -> bool {
         COMMIT_HOOKS.iter().any(|name| exists(real, settings, name))
+    }
+
+    pub fn reserve_view<'l>(ledger: &'l Ledger, intents: &[&IntentId]) -> Result<ReservedView<'l>> {
+        let intent = intents.first().map(|&intent| intent.clone()).unwrap_or_default();
+        ledger.reserve_view(&Purpose { intent, view: "commit".into() })
     }
 
     /// For a commit of the tree `planned`, which has these `files` among others.
@@ -55,34 +47,16 @@ impl<'a> Hooks<'a> {
         committer: &'a Committer,
         (planned, files): (&str, &[FileDiff]),
         settings: &'a Settings,
-        found: Surroundings,
+        view: ReservedView<'a>,
     ) -> Result<Self> {
-        let (real, Surroundings { author, programs, look }) = (&committer.real, found);
-        let (name, rest) = author.split_once(" <").unwrap_or_default();
-        let (email, date) = rest.split_once("> ").unwrap_or_default();
-        let mut variables = vec![
-            ("GIT_AUTHOR_NAME", name.into()),
-            ("GIT_AUTHOR_EMAIL", email.into()),
-            ("GIT_AUTHOR_DATE", format!("@{date}").into()),
-            ("GIT_EDITOR", ":".into()),
-            ("GIT_INDEX_FILE", ".git/index".into()),
-            ("GIT_PREFIX", "".into()),
-            ("GIT_EXEC_PATH", programs.clone()),
-        ];
-        let purpose = Purpose {
-            intent: committer.intents.first().map(|&intent| intent.clone()).unwrap_or_default(),
-            view: "commit".into(),
-        };
-        let options = ViewOptions {
-            purpose: &purpose,
-            contents: Contents::Tree(planned),
-            lend: committer.options.lend,
-            is_forced: true,
-        };
-        let view = committer.ledger.enter_view_after(options, || Ok(look), files)?.expect("it is forced");
+        let real = &committer.real;
+        let view = view.enter(planned, files, committer.options.lend)?;
         let path = view.variables().into_iter().find(|(name, _)| name == "PATH").map(|(_, path)| path);
-        variables.push(("PATH", [programs, path.or(std::env::var_os("PATH")).unwrap_or_default()].join(":".as_ref())));
-        let tree = HookTree::new(real, &committer.git_dir, view, planned, &committer.head, settings)?;
+        let (tree, variables) = parallel::both(
+            || HookTree::new(real, &committer.git_dir, view, planned, &committer.head, settings),
+            || variables(real, path.or(std::env::var_os("PATH")).unwrap_or_default()),
+        );
+        let (tree, variables) = (tree?, variables?);
         Ok(Self {
             committer,
             settings,
@@ -191,6 +165,7 @@ impl<'a> Hooks<'a> {
         // A hook that outlives bailiwick keeps the view from its next user.
         let input = view.lock().share().map_err(Error::at(top))?;
         let mut hook = hook.stdin(input).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))?;
+        let began = Instant::now();
         loop {
             if (self.committer.options.stop)() {
                 let _ = hook.kill().and_then(|()| hook.wait());
@@ -198,7 +173,7 @@ impl<'a> Hooks<'a> {
             }
             match hook.try_wait().map_err(Error::at(top))? {
                 Some(status) => return Ok(status.success()),
-                None => std::thread::sleep(POLL),
+                None => std::thread::sleep((began.elapsed() / 50).clamp(POLL[0], POLL[1])),
             }
         }
     }
@@ -216,6 +191,23 @@ impl<'a> Hooks<'a> {
             printed => why + "Put this right, then commit again:\n" + printed,
         })
     }
+}
+
+/// Those that git gives its hooks.
+fn variables(real: &Git, path: OsString) -> Result<Vec<(&'static str, OsString)>> {
+    let (author, programs) = (real.text(&["var", "GIT_AUTHOR_IDENT"])?, OsString::from(real.line(&["--exec-path"])?));
+    let (name, rest) = author.split_once(" <").unwrap_or_default();
+    let (email, date) = rest.split_once("> ").unwrap_or_default();
+    Ok(vec![
+        ("GIT_AUTHOR_NAME", name.into()),
+        ("GIT_AUTHOR_EMAIL", email.into()),
+        ("GIT_AUTHOR_DATE", format!("@{date}").into()),
+        ("GIT_EDITOR", ":".into()),
+        ("GIT_INDEX_FILE", ".git/index".into()),
+        ("GIT_PREFIX", "".into()),
+        ("GIT_EXEC_PATH", programs.clone()),
+        ("PATH", [programs, path].join(":".as_ref())),
+    ])
 }
 
 pub(super) fn exists(real: &Git, settings: &Settings, hook: &str) -> bool {

@@ -45,6 +45,14 @@ pub(super) struct Move<'a> {
     pub committed: &'a Entries,
 }
 
+/// What has been made for a move ahead of it.
+#[derive(Default)]
+pub(super) struct Ready<'a> {
+    /// It is used if the real one has not changed since.
+    pub index: Option<NextIndex>,
+    pub landing: Option<Landing<'a>>,
+}
+
 /// The index that goes with a commit. Git may still be writing it.
 pub(super) struct NextIndex {
     /// What it was made from. `None` if the repository had no index.
@@ -84,12 +92,12 @@ impl Committer<'_> {
         Ok(Staging { real, merged: layer.result()? })
     }
 
-    /// Moves HEAD, and the index with it. Or changes nothing. `prepared` is used if the index has not changed since.
-    /// `meanwhile` is the last thing done before, with the index locked.
+    /// Moves HEAD, and the index with it. Or changes nothing. `meanwhile` is the last thing done before, with the index
+    /// locked.
     pub(super) fn land(
         &self,
         Move { from, to, reason, intended, committed }: Move,
-        prepared: Option<NextIndex>,
+        Ready { index: prepared, landing }: Ready,
         meanwhile: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let look = || {
@@ -100,7 +108,8 @@ impl Committer<'_> {
             let overtaken = "another commit was made, or the branch was switched, at the same moment. Try again.";
             if head_of(&self.real)? == *from { Ok(()) } else { Err(Error::NotCommitted(overtaken.into())) }
         };
-        let landing = Landing::begin(&self.real, &self.git_dir, from, to, reason)?;
+        let mut landing = landing.map_or_else(|| Landing::new(&self.real, &self.git_dir, from, to, reason), Ok)?;
+        landing.lock()?;
         look()?;
         let index = self.git_dir.join("index");
         let is_current = |next: &NextIndex| next.source.as_ref().map_or(!index.exists(), |it| is_at(it, &index));

@@ -12,6 +12,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
 use bailiwick_git::{self as git, Git, Head};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, test_kill_process};
 
 use crate::{Error, Result};
@@ -19,6 +20,8 @@ use crate::{Error, Result};
 const SCRIPT: &str = include_str!("landing.sh");
 /// Before this, `git update-ref --stdin` keeps its answers to itself until it ends.
 const OLDEST_GIT: [u32; 2] = [2, 34];
+/// Git is asked for its version only if it takes longer than this.
+const FIRST_ANSWER: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 const NEW_INDEX: &str = "bailiwick-index.new";
 const OLD_INDEX: &str = "bailiwick-index.old";
 /// For other git commands, such as an editor's `git status`, to let go of the index.
@@ -26,27 +29,36 @@ const INDEX_WAIT: Duration = Duration::from_secs(10);
 /// A lock this old is left over, even if another process has got its holder's id.
 const LOCK_LIFE: Duration = Duration::from_secs(120);
 
-/// Git's lock on the index, for one move of HEAD. Dropping it changes nothing.
+/// One move of HEAD. Dropping it changes nothing.
 pub(super) struct Landing<'a> {
+    git: &'a Git,
     git_dir: &'a Path,
+    /// The script's, after the folder.
+    arguments: [String; 4],
     script: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl<'a> Landing<'a> {
-    /// Waits for the index, to take HEAD from `from` to the commit `to`. `reason` is for git's reflog.
-    pub fn begin(git: &Git, git_dir: &'a Path, from: &Head, to: &str, reason: &str) -> Result<Self> {
-        let (old, started) = (from.commit.clone().unwrap_or_else(|| "0".repeat(to.len())), Instant::now());
-        let lock = git_dir.join("index.lock");
-        loop {
-            let mut script = git.program("sh");
-            script.args(["-c", SCRIPT, "bailiwick"]).arg(git_dir);
-            script.args([&old, to, from.branch.as_deref().unwrap_or_default(), reason]);
-            let spawned = script.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-            let mut script = spawned.map_err(Error::at("sh".as_ref()))?;
-            let replies = BufReader::new(script.stdout.take().expect("piped above"));
-            let mut landing = Self { git_dir, script, replies };
-            let Err(said) = landing.expect("locked") else { return Ok(landing) };
+    /// Gets ready to take HEAD from `from` to the commit `to`, and locks nothing yet. `reason` is for git's reflog.
+    pub fn new(git: &'a Git, git_dir: &'a Path, from: &Head, to: &str, reason: &str) -> Result<Self> {
+        let old = from.commit.clone().unwrap_or_else(|| "0".repeat(to.len()));
+        Self::start(git, git_dir, [old, to.into(), from.branch.clone().unwrap_or_default(), reason.into()])
+    }
+
+    fn start(git: &'a Git, git_dir: &'a Path, arguments: [String; 4]) -> Result<Self> {
+        let mut script = git.program("sh");
+        script.args(["-c", SCRIPT, "bailiwick"]).arg(git_dir).args(&arguments);
+        let spawned = script.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut script = spawned.map_err(Error::at("sh".as_ref()))?;
+        let replies = BufReader::new(script.stdout.take().expect("piped above"));
+        Ok(Self { git, git_dir, arguments, script, replies })
+    }
+
+    /// Waits for git's lock on the index.
+    pub fn lock(&mut self) -> Result<()> {
+        let (lock, started) = (self.git_dir.join("index.lock"), Instant::now());
+        while let Err(said) = self.go_on().and_then(|()| self.expect("locked")) {
             if started.elapsed() > INDEX_WAIT {
                 let path = lock.display();
                 return Err(Error::NotCommitted(match lock.exists() {
@@ -55,7 +67,9 @@ impl<'a> Landing<'a> {
                 }));
             }
             std::thread::sleep(Duration::from_millis(20));
+            *self = Self::start(self.git, self.git_dir, self.arguments.clone())?;
         }
+        Ok(())
     }
 
     /// Makes `new` the index in place of `old`, and moves HEAD, if `last_look` agrees once nobody else can move it.
@@ -65,17 +79,28 @@ impl<'a> Landing<'a> {
             same_file(from, &self.git_dir.join(to)).map_err(Error::at(self.git_dir))?;
         }
         let refused = |said| Error::NotCommitted(format!("git would not move HEAD. Try again.\n{said}"));
-        let prepared = self.go_on().and_then(|()| self.expect("prepare: ok"));
+        let asked = self.go_on();
+        if self.is_silent() {
+            check_version(self.git)?;
+        }
+        let prepared = asked.and_then(|()| self.expect("prepare: ok"));
         last_look()?;
         prepared.map_err(refused)?;
         let index = self.git_dir.join("index");
         fs::rename(self.git_dir.join(NEW_INDEX), &index).map_err(Error::at(&index))?;
-        drop(self.script.stdin.take());
-        self.expect("commit: ok").map_err(refused)
+        self.go_on().and_then(|()| self.expect("commit: ok")).map_err(refused)?;
+        // The script would have to start a program for this.
+        let _ = [OLD_INDEX, "index.lock"].map(|name| fs::remove_file(self.git_dir.join(name)));
+        Ok(())
     }
 
     fn go_on(&mut self) -> std::result::Result<(), String> {
         self.script.stdin.iter_mut().try_for_each(|input| input.write_all(b"\n")).map_err(|cause| cause.to_string())
+    }
+
+    fn is_silent(&self) -> bool {
+        let mut replies = [PollFd::new(self.replies.get_ref(), PollFlags::IN)];
+        self.replies.buffer().is_empty() && !poll(&mut replies, Some(&FIRST_ANSWER)).is_ok_and(|ready| ready > 0)
     }
 
     /// Reads up to the line `wanted`, or gives what was said instead.

@@ -240,12 +240,12 @@ fn depends(path: &Path, others: &[Option<Author>]) -> Error {
     let path = path.display();
     Error::NotCommitted(if intents.is_empty() {
         format!(
-            "its changes to {path} build on work that is not committed. Commit that work first, or take it along with --with {path}."
+            "its changes to {path} build on work that is not committed. Commit that work first, or take it along with `--with {path}`."
         )
     } else {
-        let intents = intents.join(" and ");
+        let (words, intents) = (intents.join(" "), intents.join(" and "));
         format!(
-            "its changes to {path} build on uncommitted lines of {intents}. Commit {intents} first, or take that along with --with."
+            "its changes to {path} build on uncommitted lines of {intents}. Commit {intents} first, or take that along with `--with {words}`."
         )
     })
 }

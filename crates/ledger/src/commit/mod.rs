@@ -6,6 +6,7 @@
 mod arrival;
 mod branches;
 mod conversion;
+mod draft;
 mod hook_tree;
 mod hooks;
 mod index;
@@ -28,9 +29,11 @@ use std::path::{Path, PathBuf};
 use bailiwick_git::{self as git, Difference, Entries, Git, Head, Tree};
 use bailiwick_ids::IntentId;
 pub use branches::Branch;
+use draft::Draft;
 use hook_tree::HookTree;
-use hooks::{Hooks, Surroundings};
-use index::{Intended, Move, NextIndex};
+use hooks::Hooks;
+use index::{Intended, Move, Ready};
+use landing::Landing;
 pub(crate) use landing::{copy_with_time, recover_landing};
 use layer::Layer;
 pub use on_head::HeadDiff;
@@ -115,6 +118,15 @@ pub struct Commit {
     pub output: String,
     /// Why the hook that follows the commit did not end, or what it made is not in the repository.
     pub hook_error: Option<String>,
+}
+
+/// A commit that nothing points to yet.
+struct Written<'a> {
+    id: String,
+    message: Vec<u8>,
+    /// For git's reflog.
+    reason: String,
+    landing: Option<Landing<'a>>,
 }
 
 struct Committer<'a> {
@@ -204,42 +216,29 @@ impl<'a> Committer<'a> {
         let (ledger, is_elsewhere) = (self.ledger, self.is_elsewhere);
         let surroundings = || {
             let settings = Settings::of(real)?;
-            let for_hooks = || Hooks::exist(real, &settings).then(|| Surroundings::of(ledger, real)).transpose();
-            let worded = || {
-                landing::check_version(real).and_then(|()| message::with_trailers(real, message, intents, &settings))
-            };
-            let (for_hooks, message) = parallel::both(for_hooks, worded);
-            Ok::<_, Error>((message?, for_hooks?, settings))
+            let view = Hooks::exist(real, &settings).then(|| Hooks::reserve_view(ledger, intents)).transpose()?;
+            // The landing needs it.
+            let _ = (!is_elsewhere).then(|| ledger.tracked());
+            Ok::<_, Error>((message::with_trailers(real, message, intents, &settings)?, view, settings))
         };
-        let list_index = || is_elsewhere || ledger.tracked().is_ok();
-        let ((prepared, _), surroundings) =
-            parallel::both(|| parallel::both(|| self.prepare(), list_index), surroundings);
-        let (Some(mut prepared), (mut message, for_hooks, settings)) = (prepared?, surroundings?) else {
-            return Ok(None);
-        };
-        let (records, mut staged) = (prepared.plan.records(), Difference::new());
+        let (prepared, surroundings) = parallel::both(|| self.prepare(), surroundings);
+        let (Some(mut prepared), (given, view, settings)) = (prepared?, surroundings?) else { return Ok(None) };
+        let (records, CommitPlan { tree: planned, files, .. }) = (prepared.plan.records(), &prepared.plan);
         // This fails if what is staged would stop the commit, so it comes before the hooks, which can be slow.
-        let next_index = || self.next_index(&prepared.intended(&records), &prepared.planned, prepared.plan.tree.len());
+        let next_index = || self.next_index(&prepared.intended(&records), &prepared.planned, planned.len());
         let next_index = (!is_elsewhere).then(next_index).transpose()?;
-        let hooks = for_hooks
-            .map(|it| Hooks::new(self, (&prepared.plan.tree, &prepared.plan.files), &settings, it))
-            .transpose()?;
-        if let Some(hooks) = &hooks {
-            (message, staged) = hooks.before_commit(&message, &[&prepared.paths[..], &records].concat())?;
-        }
-        let (committed, message) = (prepared.with(&staged), message::cleaned(real, message, &settings)?);
-        if committed == prepared.parent && !self.options.amend {
-            return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
-        }
-        let (id, kind) = self.record(&prepared.plan.tree, &staged, &message, &settings)?;
-        let (subject, has_trailer) = (message::subject(&message), message::names_all(&message, intents));
-        let (reason, intended) = (format!("{kind}: {subject:.200}"), prepared.intended(&records));
+        let hooks = view.map(|view| Hooks::new(self, (planned, files), &settings, view)).transpose()?;
         let from = Head { commit: self.tip_before_merge.clone().or(self.head.commit.clone()), ..self.head.clone() };
-        let landing = Move { from: &from, to: &id, reason: &reason, intended: &intended, committed: &committed };
+        let (Written { id, message, reason, landing }, staged) =
+            self.write(&mut prepared, &given, &from, hooks.as_ref(), &settings)?;
+        let committed = prepared.with(&staged);
+        let (subject, has_trailer) = (message::subject(&message), message::names_all(&message, intents));
+        let intended = prepared.intended(&records);
+        let way = Move { from: &from, to: &id, reason: &reason, intended: &intended, committed: &committed };
         let tree = hooks.as_ref().filter(|hooks| !hooks.has_last_hook()).map(|hooks| &hooks.tree);
         let planning_tree = self.scratch.join(plan::SCRATCH_TREE);
         let (moved, written) = parallel::both(
-            || self.move_branch(landing, next_index.filter(|_| staged.is_empty())),
+            || self.move_branch(way, Ready { index: next_index.filter(|_| staged.is_empty()), landing }),
             || {
                 let written = tree.map(HookTree::find_written);
                 let _ = fs::remove_dir_all(&planning_tree);
@@ -271,19 +270,50 @@ impl<'a> Committer<'a> {
         }))
     }
 
-    /// Writes the commit of `planned` with `staged` on top. Gives its id, and what git's reflog calls such a commit.
-    fn record(
+    /// Runs the hooks, and writes the commit that follows `from` as they leave it. Also gives what they have staged.
+    fn write(
         &self,
-        planned: &str,
-        staged: &Difference,
-        message: &[u8],
+        prepared: &mut Prepared,
+        given: &[u8],
+        from: &Head,
+        hooks: Option<&Hooks>,
         settings: &Settings,
-    ) -> Result<(String, &'static str)> {
-        let changes = staged.iter().map(|(path, [_, new])| (path.clone(), new.clone())).collect();
-        let tree = if staged.is_empty() { planned.to_owned() } else { self.tree_with(Some(planned), changes)? };
-        if !staged.is_empty() && !(self.options.accepts_hooked)(&tree) {
-            return Err(Error::NotCommitted("what git's hooks made of it was not accepted.".into()));
+    ) -> Result<(Written<'_>, Difference)> {
+        let (Self { real, git_dir, is_elsewhere, .. }, (draft, kind)) = (self, self.draft(settings)?);
+        let write = |tree: &str, message: &[u8]| {
+            let message = message::cleaned(real, message.to_vec(), settings)?;
+            let (id, reason) = (draft.write(tree, &message)?, format!("{kind}: {:.200}", message::subject(&message)));
+            let landing = (!is_elsewhere).then(|| Landing::new(real, git_dir, from, &id, &reason)).transpose()?;
+            Ok::<_, Error>(Written { id, message, reason, landing })
+        };
+        let Some(hooks) = hooks else { return Ok((write(&prepared.plan.tree, given)?, Difference::new())) };
+        let files = [&prepared.paths[..], &prepared.plan.records()].concat();
+        // Most hooks change nothing, so the commit is written while they run.
+        let (hooked, foreseen) = parallel::both(
+            || hooks.before_commit(given, &files),
+            || (!draft.is_signed).then(|| write(&prepared.plan.tree, given)),
+        );
+        let (message, staged) = hooked?;
+        if prepared.with(&staged) == prepared.parent && !self.options.amend {
+            return Err(Error::NotCommitted("git's hooks took all of its changes back.".into()));
         }
+        let foreseen = foreseen.filter(|_| staged.is_empty() && message == given);
+        let written = foreseen.unwrap_or_else(|| write(&self.hooked_tree(&prepared.plan.tree, &staged)?, &message));
+        Ok((written?, staged))
+    }
+
+    /// `planned` with what hooks have `staged` on top.
+    fn hooked_tree(&self, planned: &str, staged: &Difference) -> Result<String> {
+        if staged.is_empty() {
+            return Ok(planned.to_owned());
+        }
+        let changes = staged.iter().map(|(path, [_, new])| (path.clone(), new.clone())).collect();
+        let tree = Some(self.tree_with(Some(planned), changes)?).filter(|tree| (self.options.accepts_hooked)(tree));
+        tree.ok_or_else(|| Error::NotCommitted("what git's hooks made of it was not accepted.".into()))
+    }
+
+    /// Also gives what git's reflog calls such a commit.
+    fn draft(&self, settings: &Settings) -> Result<(Draft, &'static str)> {
         let (parents, replaced, kind) = match self.head.commit.as_deref() {
             Some(last) if self.options.amend => {
                 (self.real.text(&["rev-parse", &format!("{last}^@")])?, Some(last), "commit (amend)")
@@ -294,39 +324,17 @@ impl<'a> Committer<'a> {
             Some(last) => (last.to_owned(), None, "commit"),
             None => (String::new(), None, "commit (initial)"),
         };
-        Ok((self.make_commit(&tree, &parents, message, replaced, settings)?, kind))
+        Ok((Draft::new(&self.real, parents, replaced, settings)?, kind))
     }
 
     fn tree_with(&self, tree: Option<&str>, changes: BTreeMap<PathBuf, Option<String>>) -> Result<String> {
         Ok(Tree::read(&self.real, tree, changes.keys())?.write(&self.real, &changes)?)
     }
 
-    /// Writes a commit that nothing points to yet. One that takes the place of another keeps its author and date.
-    fn make_commit(
-        &self,
-        tree: &str,
-        parents: &str,
-        message: &[u8],
-        replaced: Option<&str>,
-        settings: &Settings,
-    ) -> Result<String> {
-        let (mut git, mut arguments) = (self.real.clone(), vec!["commit-tree", tree]);
-        arguments.extend(parents.split_whitespace().flat_map(|parent| ["-p", parent]));
-        let signs = settings.value("commit.gpgsign").is_some()
-            && self.real.text(&["config", "--type=bool", "commit.gpgsign"])? == "true";
-        arguments.extend(signs.then_some("--gpg-sign"));
-        if let Some(replaced) = replaced {
-            let author = self.real.of_commit(replaced, "%an%n%ae%n@%ad")?;
-            let names = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
-            git = names.into_iter().zip(author.lines()).fold(git, |git, (name, value)| git.with(name, value));
-        }
-        Ok(String::from_utf8_lossy(&git.run(&arguments, message)?).trim().to_owned())
-    }
-
-    fn move_branch(&self, way: Move, next_index: Option<NextIndex>) -> Result<()> {
+    fn move_branch(&self, way: Move, ready: Ready) -> Result<()> {
         match self.is_elsewhere {
             true => self.land_elsewhere(way.from, way.to, way.reason),
-            false => self.land(way, next_index, || Ok(())),
+            false => self.land(way, ready, || Ok(())),
         }
     }
 
@@ -341,7 +349,7 @@ impl<'a> Committer<'a> {
             let [old, new] = sides(&added);
             let intended = Intended { parent: &old, planned: &old, ..Intended::default() };
             let way = Move { from: &from, to: &tip, reason: "commit: by a hook", intended: &intended, committed: &new };
-            self.move_branch(way, None).map_err(|error| {
+            self.move_branch(way, Ready::default()).map_err(|error| {
                 Error::NotCommitted(format!("its commit {tip:.10} is on no branch: {}", cause(error)))
             })?;
             self.bring_in("followed", &added, &[]);

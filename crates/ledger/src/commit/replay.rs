@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bailiwick_git::{Git, Tree};
 
+use super::draft::Draft;
 use super::settings::Settings;
 use super::{Committer, merge};
 use crate::{Error, Result};
@@ -36,8 +37,8 @@ impl Committer<'_> {
                 .map_err(|path| stuck(format!("conflicts in {} with what it would be put on", path.display())))?;
             if !changes.is_empty() {
                 let (tree, message) = (self.tree_with(Some(&last), changes)?, self.real.of_commit(commit, "%B")?);
-                (last, count) =
-                    (self.make_commit(&tree, &last, message.as_bytes(), Some(commit), &settings)?, count + 1);
+                let draft = Draft::new(&self.real, last, Some(commit), &settings)?;
+                (last, count) = (draft.write(&tree, message.as_bytes())?, count + 1);
             }
         }
         Ok((last, count))

@@ -13,7 +13,7 @@ use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 use serde::{Deserialize, Serialize};
 
-use super::index::{Intended, Move};
+use super::index::{Intended, Move, Ready};
 use super::merge::{self, Conflict};
 use super::settings::Settings;
 use super::{CommitOptions, Committer, cause, landing, message, sides};
@@ -206,7 +206,7 @@ impl Committer<'_> {
         let intended = Intended { parent: &old, planned: &old, sparse: &sparse, ..Intended::default() };
         self.land(
             Move { from: &self.head, to: &target, reason: "sync", intended: &intended, committed: &new },
-            None,
+            Ready::default(),
             || {
                 let note = serde_json::to_vec(&Note { to: target.clone(), steps: steps.clone() }).unwrap_or_default();
                 crate::replace_file(&self.ledger.sync_note(), None, Some(&note), None)?;

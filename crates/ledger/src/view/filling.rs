@@ -12,8 +12,9 @@ use std::time::{Duration, SystemTime};
 use bailiwick_git::{self as git, Status, path_list};
 
 use super::left_out::lines_of;
+use super::look::Look;
 use super::pool::{Held, Stamp, remove};
-use super::{Contents, View, ViewOptions, lending};
+use super::{Contents, View, lending};
 use crate::trace::TRACE;
 use crate::tracked::Tracked;
 use crate::{Error, Result, disk, parallel};
@@ -29,7 +30,7 @@ const BACKDATED: Duration = Duration::from_secs(2);
 /// What a view must catch up with because git's index has changed.
 #[derive(Default)]
 pub(super) struct Arrears {
-    due: BTreeSet<PathBuf>,
+    pub due: BTreeSet<PathBuf>,
     tracked: Option<Arc<Tracked>>,
 }
 
@@ -42,6 +43,10 @@ impl View<'_> {
         if self.slot.state.index != index {
             let now = self.ledger.tracked()?;
             self.arrears.due.extend(now.differences(&self.slot.tracked()));
+            if self.slot.state.listed_at > 0 {
+                let folders = self.arrears.due.iter().flat_map(|path| path.ancestors().skip(1));
+                self.slot.state.mixed.extend(folders.map(Path::to_owned));
+            }
             let (present, absent) = now.unwatched().into_iter().partition(|path| self.checkout().join(path).exists());
             let absent: BTreeSet<_> = absent;
             (self.slot.state.unwatched, self.slot.state.is_sparse) = (present, !absent.is_empty());
@@ -50,17 +55,17 @@ impl View<'_> {
         Ok(())
     }
 
-    /// `status` and `index` are the checkout's from the time `began`. `replaced` is what the view has instead.
+    /// `replaced` is what the view has instead of the checkout's files.
     pub(super) fn fill(
         &mut self,
-        status: &Status,
-        index: Option<Stamp>,
+        look: &Look,
         mut replaced: BTreeMap<PathBuf, Held>,
-        options: ViewOptions,
-        began: i64,
+        contents: Contents,
+        lend: &[PathBuf],
     ) -> Result<()> {
-        let Arrears { mut due, mut tracked } = std::mem::take(&mut self.arrears);
-        match options.contents {
+        let (Arrears { mut due, mut tracked }, &Look { began, index, .. }) = (std::mem::take(&mut self.arrears), look);
+        self.ignored = look.status.ignored.iter().cloned().collect();
+        match contents {
             // It is large, grows at every step, and is no use to a command.
             Contents::Without(_) => {
                 let trace = self.ledger.records_dir.join(TRACE);
@@ -72,7 +77,7 @@ impl View<'_> {
                 replaced.extend(entries.into_iter().map(|(path, entry)| (path, Held::Object(entry))));
             }
         }
-        let wanted = self.wanted(status, replaced, options.lend);
+        let wanted = self.wanted(&look.status, replaced, lend);
         let held = &self.slot.state.held;
         let is_due = |path: &&PathBuf| held.get(*path) != wanted.get(*path) || wanted[*path] == Held::Folder;
         due.extend(held.keys().chain(wanted.keys()).filter(is_due).cloned());
@@ -93,7 +98,7 @@ impl View<'_> {
         let replacing = due.iter().filter(|_| !self.slot.state.outputs.is_empty()).filter(is_own_version);
         let before: Vec<_> = replacing.map(|(path, _)| (path.clone(), fs::read(self.tree().join(path)).ok())).collect();
         let (mut changed, unsure) = self.put_all(due, began)?;
-        if let (Contents::Tree(_), Some(tracked)) = (options.contents, &tracked) {
+        if let (Contents::Tree(_), Some(tracked)) = (contents, &tracked) {
             // These may have been saved since git looked, and a commit's tree must not have that.
             let entries = tracked.entries_of(unsure.iter().filter(|path| !wanted.contains_key(*path))).into_iter();
             changed.extend(self.put_all(entries.map(|(path, entry)| (path, Held::Object(entry))).collect(), began)?.0);
@@ -111,6 +116,9 @@ impl View<'_> {
         }
         if let Some(tracked) = tracked.filter(|_| self.slot.state.index != index) {
             self.slot.save_tracked(tracked)?;
+        }
+        if look.is_whole {
+            self.slot.state.looked_at = began;
         }
         (self.slot.state.index, self.slot.state.filled_at) = (index, self.slot.file_time()?);
         self.slot.save()

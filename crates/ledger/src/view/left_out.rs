@@ -1,4 +1,4 @@
-//! What a commit's tree lacks of the checkout, as far as that bears on the files that git ignores.
+//! What a commit's tree lacks of the checkout, and how that bears on the files that git ignores.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -8,7 +8,7 @@ use bailiwick_git::{self as git, Git, Status};
 
 use super::lending;
 use super::pool::{Held, Stamp};
-use super::without::SEARCHED_BYTES;
+use super::without::{SEARCHED_BYTES, Without};
 use crate::{Ledger, Result};
 
 /// Each costs a start of git, or a search of every ignored file.
@@ -16,8 +16,30 @@ const MOST_FILES: usize = 20;
 const MOST_LINES: usize = 50;
 
 impl Ledger {
+    /// What a tree has in place of the checkout's files. `from_index` leads from that tree to the index.
+    pub(super) fn tree_in_place_of(
+        &self,
+        status: &Status,
+        from_index: &git::Difference,
+        lend: &[PathBuf],
+    ) -> Result<BTreeMap<PathBuf, Held>> {
+        let entries = status.changed.iter().chain(from_index.iter().map(|(path, [in_tree, _])| (path, in_tree)));
+        let files = entries.filter(|(_, entry)| entry.as_deref().is_none_or(|it| git::mode(it) != git::SUBMODULE));
+        let files = files.map(|(path, entry)| (path.clone(), entry.clone().map_or(Held::Absent, Held::Object)));
+        let unshipped = self.ignored_sources(&status.ignored)?.into_iter();
+        let unshipped = unshipped.filter(|path| !lend.iter().any(|lent| path.starts_with(lent)));
+        Ok(files.chain(unshipped.map(|path| (path, Held::Absent))).collect())
+    }
+
+    pub(super) fn left_out_by(&self, git: &Git, tree: &BTreeMap<PathBuf, Held>, status: &Status) -> Result<Without> {
+        let mut without = Without::default();
+        (without.since, without.undated) =
+            (self.first_change_among(tree.keys())?, self.persons_lines(git, tree, status));
+        Ok(without)
+    }
+
     /// When the first uncommitted change to any of `paths` was made, as far as can be told.
-    pub(super) fn first_change_among<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<Option<i64>> {
+    fn first_change_among<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> Result<Option<i64>> {
         let (top, head, mut times) = (git::top(&self.root), git::Head::of(&self.root), Vec::new());
         for path in paths.filter(|path| !self.is_record(path)) {
             times.extend(Stamp::of(&top.join(path)).map(Stamp::changed_ms));
@@ -29,7 +51,7 @@ impl Ledger {
     }
 
     /// The lines that the checkout has and `tree` lacks, in files that were last saved by the person.
-    pub(super) fn persons_lines(&self, git: &Git, tree: &BTreeMap<PathBuf, Held>, status: &Status) -> Vec<Vec<u8>> {
+    fn persons_lines(&self, git: &Git, tree: &BTreeMap<PathBuf, Held>, status: &Status) -> Vec<Vec<u8>> {
         let is_persons = |path: &Path| {
             let newest =
                 path.strip_prefix(git::prefix(&self.root)).ok().and_then(|it| self.changes().newest_at(it).ok()?);

@@ -1,13 +1,14 @@
 //! Views: side trees that hold the checkout less some intents' work, or exactly a commit's tree.
 //!
 //! A view is kept between uses, and brought up to date by difference. Git says which files differ from its index, so one
-//! `git status` is the only pass over the whole checkout. Paths here are from the top of the repository.
+//! `git status` at most passes over the whole checkout. Paths here are from the top of the repository.
 
 mod borrower;
 mod filling;
 mod fingerprint;
 mod left_out;
 mod lending;
+mod look;
 mod pool;
 mod sources;
 mod tripwire;
@@ -15,19 +16,19 @@ mod unwatched;
 mod without;
 mod written;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bailiwick_git::{self as git, Git, Status};
+use bailiwick_git::{self as git, Git};
 use bailiwick_guard::{Mount, is_within};
 use bailiwick_ids::IntentId;
-use bailiwick_store::now_ms;
 
 pub use self::borrower::Borrower;
 use self::filling::Arrears;
-use self::pool::{Held, Slot, Stamp};
+use self::look::{Look, Looking};
+use self::pool::{Held, Slot};
 pub use self::pool::{Purpose, remove as remove_tree};
 pub(crate) use self::tripwire::Tripwire;
 pub use self::unwatched::Unwatched;
@@ -74,86 +75,96 @@ pub struct View<'a> {
     arrears: Arrears,
 }
 
-/// Git's look at the checkout, which may still be under way.
-pub(crate) struct Look {
-    began: i64,
-    index: Option<Stamp>,
-    status: git::Running,
-    is_mounted: bool,
+/// A view that waits to hear which stored tree it is to hold. Its `.git` is an empty folder.
+pub(crate) struct ReservedView<'a> {
+    view: View<'a>,
+    look: Look,
+}
+
+impl<'a> ReservedView<'a> {
+    /// The store has those of the tree's files that are `known`, so git need not check them out.
+    pub fn enter(self, tree: &str, known: &[FileDiff], lend: &[PathBuf]) -> Result<View<'a>> {
+        let Self { mut view, mut look } = self;
+        let (ledger, from_index) = (view.ledger, view.git.difference(&["diff-index", "--cached", tree])?);
+        let mut replaced = loop {
+            let replaced = ledger.tree_in_place_of(&look.status, &from_index, lend)?;
+            view.without = ledger.left_out_by(&view.git, &replaced, &look.status)?;
+            if !view.needs_whole_look(&look, lend) {
+                break replaced;
+            }
+            look = view.look_at_all()?;
+        };
+        let saved = |file: &FileDiff| Some((git::prefix(&ledger.root).join(&file.path), Held::Saved(file.new?)));
+        replaced.extend(known.iter().filter_map(saved));
+        view.fill(&look, replaced, Contents::Tree(tree), lend)?;
+        Ok(view)
+    }
 }
 
 impl Ledger {
     /// `None` if the view would equal the checkout.
     pub fn enter_view(&self, options: ViewOptions) -> Result<Option<View<'_>>> {
-        self.enter_view_after(options, || self.look_at_checkout(), &[])
-    }
-
-    /// This takes longest, so a caller with other work to do can begin it early.
-    pub(crate) fn look_at_checkout(&self) -> Result<Look> {
-        let (git, began, index) = (self.checkout_git()?, now_ms(), Stamp::of(&self.index_file()));
-        Ok(Look { began, index, status: git.begin_status()?, is_mounted: self.may_mount() })
-    }
-
-    /// The store has the files of a tree that are `known`, so git need not check those out.
-    pub(crate) fn enter_view_after(
-        &self,
-        options: ViewOptions,
-        look: impl FnOnce() -> Result<Look> + Send,
-        known: &[FileDiff],
-    ) -> Result<Option<View<'_>>> {
-        let git = self.checkout_git()?;
-        let left_out = if let Contents::Without(intents) = options.contents { intents } else { &[] };
+        let (git, ViewOptions { purpose, contents, lend, is_forced }) = (self.checkout_git()?, options);
+        let left_out = if let Contents::Without(intents) = contents { intents } else { &[] };
         let mut moment = self.moment(left_out)?;
-        if let Contents::Without(intents) = options.contents
-            && !options.is_forced
+        if let Contents::Without(intents) = contents
+            && !is_forced
             && !self.may_have_work(intents)?
         {
             return Ok(None);
         }
-        let differences = || match options.contents {
+        let differences = || match contents {
             Contents::Without(intents) => self.without(intents).map(|without| (without, None)),
             Contents::Tree(tree) => Ok((Without::default(), Some(git.difference(&["diff-index", "--cached", tree])?))),
         };
-        let (differences, look) = parallel::both(differences, look);
-        let (Look { began, index, status, is_mounted }, (mut without, from_index)) = (look?, differences?);
+        let (differences, (looking, is_mounted)) =
+            parallel::both(differences, || (Looking::begin(self, &git), self.may_mount()));
+        let (looking, (mut without, from_index)) = (looking?, differences?);
+        let index = looking.index;
         let take = || {
-            let (slot, git) = (Slot::take(self, options.purpose, is_mounted)?, git.clone());
-            let (without, withheld, changed, ignored, arrears) = Default::default();
-            let mut view = View { ledger: self, git, slot, without, withheld, changed, ignored, arrears };
+            let mut view = self.take_view(purpose, is_mounted)?;
             view.find_arrears(index).map(|()| view)
         };
         let mut replaced = without.versions();
-        let taken = (options.is_forced || !replaced.is_empty()).then(take).transpose()?;
-        let status = self.sorted_out(Status::from_git(status)?);
+        let taken = (is_forced || !replaced.is_empty()).then(take).transpose()?;
+        let look = looking.end(self)?;
         if let Some(from_index) = from_index {
-            replaced = from_tree(&status, from_index);
-            let unshipped = self.ignored_sources(&status.ignored)?.into_iter();
-            let unshipped = unshipped.filter(|path| !options.lend.iter().any(|lent| path.starts_with(lent)));
-            replaced.extend(unshipped.map(|path| (path, Held::Absent)));
-            if !options.is_forced && self.has_objects(&git, &replaced)? {
+            replaced = self.tree_in_place_of(&look.status, &from_index, lend)?;
+            if !is_forced && self.has_objects(&git, &replaced)? {
                 return Ok(None);
             }
-            without.since = self.first_change_among(replaced.keys())?;
-            without.undated = self.persons_lines(&git, &replaced, &status);
-            let saved = |file: &FileDiff| Some((git::prefix(&self.root).join(&file.path), Held::Saved(file.new?)));
-            replaced.extend(known.iter().filter_map(saved));
-        } else if replaced.is_empty() && !options.is_forced {
+            without = self.left_out_by(&git, &replaced, &look.status)?;
+        } else if replaced.is_empty() && !is_forced {
             return Ok(None);
         }
         let mut view = taken.map_or_else(take, Ok)?;
-        (view.without, view.ignored) = (without, status.ignored.iter().cloned().collect());
-        view.fill(&status, index, replaced, options, began)?;
-        lending::lend_neighbours(&view.as_borrower());
+        view.without = without;
+        view.fill(&look, replaced, contents, lend)?;
         for _ in 1..ROUNDS {
-            let Contents::Without(intents) = options.contents else { break };
+            let Contents::Without(intents) = contents else { break };
             let earlier = std::mem::replace(&mut moment, self.moment(intents)?);
             if !self.have_written_since(intents, &earlier)? {
                 break;
             }
             view.without = self.without(intents)?;
-            view.fill(&status, index, view.without.versions(), options, began)?;
+            view.fill(&look, view.without.versions(), contents, lend)?;
         }
         Ok(Some(view))
+    }
+
+    /// This takes longest, and can be done while the tree is still being worked out.
+    pub(crate) fn reserve_view(&self, purpose: &Purpose) -> Result<ReservedView<'_>> {
+        let mut view = self.take_view(purpose, self.may_mount())?;
+        view.empty_git_folder()?;
+        view.look_at_news().map(|look| ReservedView { view, look })
+    }
+
+    fn take_view(&self, purpose: &Purpose, is_mounted: bool) -> Result<View<'_>> {
+        let (slot, git) = (Slot::take(self, purpose, is_mounted)?, self.checkout_git()?);
+        let (without, withheld, changed, ignored, arrears) = Default::default();
+        let view = View { ledger: self, git, slot, without, withheld, changed, ignored, arrears };
+        lending::lend_neighbours(&view.as_borrower());
+        Ok(view)
     }
 
     /// Outside git, an empty repository stands in, to which every file is new.
@@ -180,34 +191,10 @@ impl Ledger {
             && bailiwick_guard::can_mount()
     }
 
-    /// Counts a well-known folder of output as ignored even where git does not, and drops bailiwick's own files.
-    fn sorted_out(&self, mut status: Status) -> Status {
-        let top = git::top(&self.root);
-        let own = self.store.dir().ancestors().nth(2).and_then(|home| home.strip_prefix(top).ok());
-        let is_own = |path: &Path| own.is_some_and(|own| path.starts_with(own) && own != Path::new(""));
-        let mut generated = BTreeSet::new();
-        status.changed.retain(|path, entry| {
-            let folder = lending::generated_folder(top, path).filter(|_| entry.is_none());
-            generated.extend(folder.map(Path::to_owned));
-            folder.is_none() && !is_own(path)
-        });
-        status.ignored.extend(generated);
-        status.ignored.retain(|path| !is_own(path));
-        status
-    }
-
     fn is_record(&self, path: &Path) -> bool {
         let whole = git::top(&self.root).join(path);
         whole.starts_with(&self.records_dir) || whole == self.root.join(LESSONS)
     }
-}
-
-/// What a tree has in place of the checkout's files. `from_index` leads from that tree to the index.
-fn from_tree(status: &Status, from_index: git::Difference) -> BTreeMap<PathBuf, Held> {
-    let unstaged = status.changed.iter().map(|(path, entry)| (path.clone(), entry.clone()));
-    let entries = unstaged.chain(from_index.into_iter().map(|(path, [in_tree, _])| (path, in_tree)));
-    let files = entries.filter(|(_, entry)| entry.as_deref().is_none_or(|entry| git::mode(entry) != git::SUBMODULE));
-    files.map(|(path, entry)| (path, entry.map_or(Held::Absent, Held::Object))).collect()
 }
 
 impl View<'_> {
@@ -322,7 +309,7 @@ impl View<'_> {
     }
 
     /// The folder itself stays, or the top of the view would count as changed.
-    pub(crate) fn empty_git_folder(&self) -> Result<PathBuf> {
+    fn empty_git_folder(&self) -> Result<PathBuf> {
         let folder = self.tree().join(".git");
         let emptied = match folder.symlink_metadata().is_ok_and(|about| about.is_dir()) {
             true => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
@@ -93,6 +93,13 @@ pub(super) struct SlotState {
     pub outputs: BTreeSet<PathBuf>,
     /// By the clock of files, in nanoseconds. Whatever has changed since was not bailiwick's doing.
     pub filled_at: i64,
+    /// When git last checked every tracked file for it, in milliseconds.
+    pub looked_at: i64,
+    /// When the checkout's folders were last listed for it.
+    pub listed_at: i64,
+    /// The folders that held something untracked then, and those whose part of the index has changed since.
+    #[serde(with = "paths")]
+    pub mixed: BTreeSet<PathBuf>,
 }
 
 pub(super) struct Slot {
@@ -176,7 +183,14 @@ impl Slot {
     }
 
     pub fn save_tracked(&mut self, tracked: Arc<Tracked>) -> Result<()> {
-        self.replace("tracked", tracked.bytes())?;
+        let (file, list) = (self.folder.join("tracked"), tracked.bytes());
+        // It is large, and freeing its blocks would take longer than writing it. Without a state, half a list does no harm.
+        let overwrite = || {
+            remove(&self.folder.join(STATE))?;
+            let file = fs::File::options().write(true).create(true).truncate(false).open(&file)?;
+            file.write_all_at(list, 0).and_then(|()| file.set_len(list.len() as u64))
+        };
+        overwrite().map_err(Error::at(&file))?;
         self.tracked = tracked.into();
         Ok(())
     }

@@ -130,7 +130,7 @@ impl View<'_> {
                 state.outputs.insert(output.components().collect());
             }
         }
-        gone.iter().for_each(|path| drop(state.held.remove(path)));
+        state.held.retain(|path, held| *held == Held::Absent || gone.binary_search(path).is_err());
         let is_folder = |path: &PathBuf| tree.join(path).symlink_metadata().is_ok_and(|about| about.is_dir());
         let strays: Vec<_> = others.into_iter().filter(|path| !self.is_output(path)).collect();
         let is_holder =

@@ -190,3 +190,17 @@ fn hooks_find_ignored_files_submodules_and_remotes_and_commit_none_of_them() {
 
     assert_eq!(repo.sh("git show --name-only --format="), "f\n");
 }
+
+#[test]
+fn hooks_lack_what_was_built_from_an_edit_that_came_after_their_last_run() {
+    let repo = hooked("pre-commit", "cat *.o; :");
+    commit(&repo);
+    repo.sh("echo '*.o' >> .git/info/exclude; echo early > early.o; sleep 0.05");
+    repo.edits("A", "f", "four", "next");
+    assert_eq!(commit(&repo).output, "early");
+    repo.person_edits("other", "one", "unfinished");
+    repo.sh("gzip < other > late.o; sleep 0.05");
+    repo.edits("A", "f", "five", "last");
+
+    assert_eq!(commit(&repo).output, "early");
+}

@@ -1,10 +1,10 @@
-//! Whatever agents, the person, git and earlier commands have done, a view holds the checkout less one intent's lines.
+//! Whatever agents, the person, git and earlier commands have done, a view holds just what it should.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use bailiwick_ledger::{Contents, Purpose, ViewOptions};
+use bailiwick_ledger::{CommitOptions, Contents, Purpose, Selection, ViewOptions};
 
 use crate::repo::Repo;
 
@@ -68,6 +68,62 @@ fn a_view_is_right_after_any_history() {
             // Otherwise it is as after a kill.
             if rng.bool() {
                 view.leave(None).unwrap();
+            }
+        }
+    }
+}
+
+/// The hooks' view skips the files that it has no reason to doubt. Another view, for which git checks them all, is the judge.
+#[test]
+fn hooks_get_their_commit_and_nothing_built_from_other_work_after_any_history() {
+    for seed in 0..std::env::var("BAILIWICK_SEEDS").map_or(2, |count| count.parse().unwrap()) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let start = FILES.map(|file| (file, "first\n"));
+        let repo = Repo::with(&[&start[..], &[(".gitignore", "*.o\nnode_modules/\n.orchestration\n")]].concat());
+        repo.person_writes(".git/hooks/pre-commit", "#!/bin/sh\nfind -L * -type f | xargs grep -H ''");
+        repo.sh("chmod +x .git/hooks/pre-commit; mkdir -p empty/inner");
+        let enter = |intent: &str, contents: Contents| {
+            let purpose = Purpose { intent: intent.into(), view: "own".into() };
+            let options = ViewOptions { purpose: &purpose, contents, lend: &[], is_forced: true };
+            let view = repo.ledger.enter_view(options).unwrap().unwrap();
+            let files = files_in(view.tree());
+            view.leave(None).map(|_| files).unwrap()
+        };
+        for step in 0..30 {
+            let (file, folder) = (FILES[rng.usize(..3)], [".", "d", "d/e", "empty/inner", "new"][rng.usize(..5)]);
+            let script = match rng.usize(..11) {
+                0 | 1 => format!("echo person {step} >> {file}"),
+                // A view goes by times, which are only so exact.
+                2 | 3 => format!("mkdir -p {folder}; cat a d/b d/e/c > {folder}/all.o; sleep 0.03"),
+                4 => format!("mkdir -p {folder}/node_modules; echo {step} > {folder}/node_modules/tool"),
+                5 => format!("mkdir -p {folder}; echo {step} > {folder}/new{step}"),
+                6 => format!("git add {file}"),
+                7 => format!("git rm -qf --cached --ignore-unmatch {file}"),
+                8 => "git add -A; git commit -qnm mine --allow-empty".to_owned(),
+                9 => format!("git restore {file} || :"),
+                _ => {
+                    repo.writes("B", file, repo.read(file) + &format!("B {step}\n"));
+                    enter("A", Contents::Without(&["B".into()]));
+                    ":".to_owned()
+                }
+            };
+            repo.sh(&script);
+            repo.writes("A", "g", format!("A {step}\n"));
+            let plan = repo.ledger.plan_commit(&Selection::intent(&"A".into()), &CommitOptions::default());
+            let judge = enter("judge", Contents::Tree(&plan.unwrap().unwrap().tree));
+            let tools = files_in(&repo.root).into_iter().filter(|(name, _)| name.contains("node_modules"));
+            let lines = |(name, text): (String, String)| Vec::from_iter(text.lines().map(|it| format!("{name}:{it}")));
+            let expected: BTreeSet<String> = judge.into_iter().chain(tools).flat_map(lines).collect();
+
+            let seen = repo.commit("A").unwrap().unwrap().output;
+
+            let seen = BTreeSet::from_iter(seen.lines().map(str::to_owned));
+            assert!(expected.is_subset(&seen), "seed {seed}, step {step}: {:?}", expected.difference(&seen));
+            // The judge withholds more, since it cannot tell that a file was unchanged a moment ago.
+            let [live, committed] = ["cat a d/b d/e/c", "git grep -h '' HEAD"].map(|script| repo.sh(script));
+            for (name, line) in seen.difference(&expected).filter_map(|line| line.split_once(':')) {
+                let is_left_out = live.lines().any(|it| it == line) && !committed.lines().any(|it| it == line);
+                assert!(name.ends_with(".o") && !is_left_out, "seed {seed}, step {step}: {name} has {line}");
             }
         }
     }
