@@ -4,7 +4,10 @@
     tools/everyday_tools.py target/debug/bailiwick --install
 
 It fails if a command asks needlessly, or ends otherwise under the guard than bare.
-docs/testing.md has the method.
+Each tool gets a small project, an intent that owns only its source, and a scratch home. The steps run bare, guarded
+in a fresh home, and guarded in the home that the bare run used. Every question is answered "for this intent".
+Cargo, Chromium and Maven come from the machine. Maven and Gradle take their libraries from Debian's junit4,
+libsurefire-java and libmaven-{compiler,resources,jar}-plugin-java. docs/testing.md has the result.
 """
 
 from __future__ import annotations

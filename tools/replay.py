@@ -4,7 +4,9 @@
     tools/replay.py target/debug/bailiwick --entire CLONE --pi CLONE
 
 The recordings are strangers' commands. They are filtered, and run in throwaway clones with a scratch home, in namespaces
-that have no network, no other processes and a read-only file system. docs/testing.md has the method.
+that have no network, no other processes and a read-only file system.
+`gh` and the commands that change git's state are drawn at their shares of the whole. Each command finds a branch
+with one commit to push and uncommitted edits of its own. docs/testing.md has the result.
 """
 
 from __future__ import annotations

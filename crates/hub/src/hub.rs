@@ -129,6 +129,7 @@ impl Hub {
         }
     }
 
+    /// Schedules run in the hub's own workspace, and in every other that a request has named.
     /// Each round has a thread of its own, so that a long run delays no other schedule.
     fn start_due(self: &Arc<Self>, workspace: Arc<OpenWorkspace>) {
         let current = workspace.current();

@@ -1,4 +1,6 @@
 //! The OpenAPI document, made from the table of routes.
+//!
+//! It uses schemars and not utoipa, since the engine's types have those schemas already.
 
 use axum::http::Method;
 use schemars::SchemaGenerator;

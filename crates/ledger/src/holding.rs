@@ -72,7 +72,8 @@ impl Ledger {
         }
     }
 
-    /// The commits in `git stash list`, without starting git.
+    /// The commits in `git stash list`, without starting git. A repository in the reftable format has no such log, so no
+    /// stash holds anything up there.
     fn stashes(&self) -> Vec<String> {
         let log = self.git_dir.as_ref().and_then(|dir| fs::read(git::common_dir(dir).join("logs/refs/stash")).ok());
         let commit = |line: &str| line.split(' ').nth(1).map(str::to_owned);

@@ -1,4 +1,6 @@
 //! Turning two states of a file into changes. A gap since the ledger last saw the file is an outside edit.
+//!
+//! Explaining one replays the file's history, so the first write after a save, a checkout or a merge costs more.
 
 use std::collections::HashSet;
 use std::path::Path;

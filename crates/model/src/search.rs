@@ -1,4 +1,7 @@
 //! A web search through the provider's own tool. It is a conversation of its own, of which only the findings are kept.
+//!
+//! So the query can be asked about before it leaves, and pages of encrypted results stay out of a history that is paid
+//! for on every turn.
 
 use std::sync::atomic::AtomicBool;
 

@@ -1,4 +1,7 @@
 //! OAuth's token endpoint: trading a grant for tokens, and giving them back.
+//!
+//! It serves ChatGPT, MCP, Google and Azure. Each of their SDKs would add more to the build than this whole crate, and
+//! none locks a refresh between processes.
 
 use bailiwick_net::{self as net, encode};
 use base64::Engine;

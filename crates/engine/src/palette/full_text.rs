@@ -1,4 +1,6 @@
 //! Finding conversations by anything that was said in them.
+//!
+//! Messages are indexed when a palette opens, so that no step of an agent pays for it.
 
 use bailiwick_ids::SessionId;
 use bailiwick_text as text;

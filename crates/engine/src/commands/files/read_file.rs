@@ -1,4 +1,6 @@
 //! Reading a file: text in ranges, images as images, and a plain answer for the rest.
+//!
+//! Lines are not numbered, since every later request would pay for the numbers. Searches and edits give them.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};

@@ -92,7 +92,7 @@ impl ExternalAgent {
                 "Restart Claude Code in this folder.\n\
                  - It asks before each command that your own rules do not allow. With --allow-commands it runs them \
                  under the guard unasked, unless one of your deny or ask rules matches.\n\
-                 - As root with its sandbox on, a command's write outside the scope is only reported.\n\
+                 - As root with its sandbox on, the guard cannot watch commands, and fences them in instead.\n\
                  - Not covered: secrets in source files that its own tools show, and other MCP servers."
             }
             Self::Codex => {

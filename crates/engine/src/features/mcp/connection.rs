@@ -1,4 +1,6 @@
 //! One running server, spoken to through rmcp. Every wait has a limit, and ends on an interrupt.
+//!
+//! The limit of 16 MiB on a message is rmcp's own default.
 
 use std::error::Error;
 use std::io;

@@ -1,4 +1,7 @@
 //! When a schedule is due: a cron expression, read on the clocks of one time zone.
+//!
+//! If both day and weekday are given, either is enough. When the clocks change, a `*` or a step in the minute or hour
+//! is due whenever the clock matches: twice in a repeated hour, and never in a skipped one.
 
 use bailiwick_text as text;
 use croner::Cron;

@@ -24,7 +24,7 @@ pub(super) enum GhEffect {
     Explains,
     Reads,
     Writes,
-    /// It runs git on this checkout.
+    /// It runs git on this checkout as the person, with no hooks, so no intent is credited with what changes.
     ChangesCheckout,
     ShowsSignIn,
 }

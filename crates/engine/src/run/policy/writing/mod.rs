@@ -1,4 +1,7 @@
 //! The files that a command is writing: leased, with their old content saved, until they are recorded or set aside.
+//!
+//! In scope, a command writes the real file. A close is heard of only afterwards, so a copy would reach its place too
+//! late for the program's next `stat`.
 
 mod acting;
 mod lockfiles;
