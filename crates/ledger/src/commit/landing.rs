@@ -26,6 +26,7 @@ const NEW_INDEX: &str = "bailiwick-index.new";
 const OLD_INDEX: &str = "bailiwick-index.old";
 /// For other git commands, such as an editor's `git status`, to let go of the index.
 const INDEX_WAIT: Duration = Duration::from_secs(10);
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// A lock this old is left over, even if another process has got its holder's id.
 const LOCK_LIFE: Duration = Duration::from_secs(120);
 
@@ -66,7 +67,10 @@ impl<'a> Landing<'a> {
                     false => format!("git's index cannot be locked. Check its folder's permissions.\n{said}"),
                 }));
             }
-            std::thread::sleep(Duration::from_millis(20));
+            std::thread::sleep(LOCK_PAUSE);
+            while lock.exists() && started.elapsed() < INDEX_WAIT {
+                std::thread::sleep(LOCK_PAUSE);
+            }
             *self = Self::start(self.git, self.git_dir, self.arguments.clone())?;
         }
         Ok(())

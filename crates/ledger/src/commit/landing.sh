@@ -7,7 +7,7 @@ exec 3>&2 2>&1
 set -C
 
 has_lock() {
-  read -r holder 2>/dev/null <"$folder/index.lock" && [ "$holder" = "$note" ]
+  IFS= read -r holder 2>/dev/null <"$folder/index.lock" && [ "$holder" = "$note" ]
 }
 
 {

@@ -91,10 +91,11 @@ impl Changes<'_> {
         query(self.0, sql, [serde_json::json!(intents).to_string()], |row| row.try_into())
     }
 
-    /// When the file at `path` was first edited on the commit `head`, or else last.
+    /// When the file at `path` was first edited on the commit `head`, or else last. A redo may bring back any edit.
     pub(crate) fn first_edit_on(self, path: &Path, head: Option<&str>) -> Result<Option<i64>> {
         let sql = "SELECT min(at) FROM changes JOIN files ON files.id = file
-                   WHERE files.path = ? AND kind = 'edit' AND (head IS ? OR changes.id = newest)";
+                   WHERE files.path = ? AND kind = 'edit' AND (head IS ? OR changes.id = newest
+                   OR (SELECT kind FROM changes WHERE id = newest) = 'redo')";
         Ok(column(self.0, sql, (bytes(path), head))?.pop().flatten())
     }
 

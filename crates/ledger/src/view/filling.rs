@@ -117,9 +117,6 @@ impl View<'_> {
         if let Some(tracked) = tracked.filter(|_| self.slot.state.index != index) {
             self.slot.save_tracked(tracked)?;
         }
-        if look.is_whole {
-            self.slot.state.looked_at = began;
-        }
         (self.slot.state.index, self.slot.state.filled_at) = (index, self.slot.file_time()?);
         self.slot.save()
     }

@@ -1,7 +1,8 @@
 //! Asking git how the checkout differs from its index.
 //!
-//! Most of that time goes into checking each tracked file. A view of a stored tree can mostly do without: it has the right
-//! version of a file that was unchanged at its last look, whatever has happened to the checkout's since.
+//! Most of that time goes into checking each tracked file. A view of a stored tree can mostly do without. It has the right
+//! version of a file that was unchanged at its last look, whatever has happened to the checkout's since, and a later edit
+//! cannot have gone into the build output that it got then.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -23,7 +24,7 @@ pub(super) struct Look {
     pub began: i64,
     pub index: Option<Stamp>,
     pub status: Status,
-    /// Otherwise it lacks tracked files that have changed since the view's last whole look.
+    /// Otherwise it lacks tracked files that have changed since the view's last look.
     pub is_whole: bool,
 }
 
@@ -52,14 +53,16 @@ impl View<'_> {
         looking.end(self.ledger)
     }
 
-    /// Of the tracked files, it covers those that had changed at the last look, and those whose entry has changed since.
+    /// Of the tracked files, it covers those that had changed at the last look, and those that have been replaced since, in
+    /// the index or in their folder. A change that comes back, as from a stash, may be older than the output that the view has.
     pub(super) fn look_at_news(&mut self) -> Result<Look> {
         let (began, index) = (now_ms(), Stamp::of(&self.ledger.index_file()));
         self.find_arrears(index)?;
         let tracked = self.ledger.tracked()?;
-        let others = self.untracked(&tracked, began);
+        let (others, replaced) = self.list_folders(&tracked, began);
         let ignored = BTreeSet::from_iter(self.git.ignored(&others)?);
-        let doubted = self.slot.state.held.keys().chain(&self.arrears.due).filter(|path| tracked.contains(path));
+        let doubted =
+            self.slot.state.held.keys().chain(&self.arrears.due).chain(&replaced).filter(|path| tracked.contains(path));
         let paths: BTreeSet<&PathBuf> = doubted.chain(others.iter().filter(|path| !ignored.contains(*path))).collect();
         if paths.len() > MOST_PATHS {
             return Looking { began, index, git: self.git.begin_status(&[])? }.end(self.ledger);
@@ -71,29 +74,42 @@ impl View<'_> {
         Ok(Look { began, index, status: self.ledger.sorted_out(status), is_whole: false })
     }
 
-    /// What the checkout has besides the tracked files, ignored or not. A folder stands for all that it holds.
-    fn untracked(&mut self, tracked: &Tracked, began: i64) -> Vec<PathBuf> {
-        let (state, mut found) = (&mut self.slot.state, Vec::new());
+    /// Gives what the checkout has besides the tracked files, where a folder stands for all that it holds. Also gives the tracked
+    /// files that are new in their folders.
+    fn list_folders(&mut self, tracked: &Tracked, began: i64) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let (top, state) = (&self.git.dir, &mut self.slot.state);
+        let folders =
+            Vec::from_iter(tracked.folders().into_iter().map(|folder| (folder, Stamp::of(&top.join(folder)))));
+        let sum = folders.iter().filter_map(|(_, stamp)| stamp.map(Stamp::inode)).fold(0, u64::wrapping_add);
+        // A folder keeps its stamp when one above it is moved.
+        let are_same = std::mem::replace(&mut state.folders_sum, sum) == sum;
         let since = std::mem::replace(&mut state.listed_at, began) - CLOCK_LAG_MS;
-        for folder in tracked.folders() {
-            let whole = self.git.dir.join(folder);
-            if state.mixed.contains(folder) || Stamp::of(&whole).is_some_and(|it| it.changed_ms() >= since) {
-                let entries = fs::read_dir(whole).into_iter().flatten().flatten().map(|entry| entry.file_name());
-                let paths = entries.filter(|name| name != ".git").map(|name| folder.join(name));
-                found.extend(paths.filter(|path| !tracked.contains(path) && !tracked.has_files_below(path)));
+        let is_new = |stamp: Option<Stamp>| stamp.is_some_and(|stamp| stamp.changed_ms() >= since);
+        let (mut others, mut replaced) = (Vec::new(), Vec::new());
+        for (folder, stamp) in folders.into_iter().filter(|it| !are_same || is_new(it.1) || state.mixed.contains(it.0))
+        {
+            let names = fs::read_dir(top.join(folder)).into_iter().flatten().flatten().map(|entry| entry.file_name());
+            for path in names.filter(|name| name != ".git").map(|name| folder.join(name)) {
+                if tracked.contains(&path) {
+                    replaced.extend((is_new(stamp) && is_new(Stamp::of(&top.join(&path)))).then_some(path));
+                } else if !tracked.has_files_below(&path) {
+                    others.push(path);
+                }
             }
         }
-        state.mixed = found.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
-        found
+        state.mixed = others.iter().filter_map(|path| path.parent()).map(Path::to_owned).collect();
+        (others, replaced)
     }
 
-    /// Whether an ignored file that it would get may have been built from a change that `look` has missed.
+    /// Whether it would get an ignored file that it does not have yet. That may have been built from a change which `look` missed.
     pub(super) fn needs_whole_look(&self, look: &Look, lend: &[PathBuf]) -> bool {
-        let is_recent = |(path, held): (&PathBuf, &Held)| {
-            let changed = || Stamp::of(&self.checkout().join(path)).map(Stamp::changed_ms);
-            *held != Held::Folder && changed() >= Some(self.slot.state.looked_at - CLOCK_LAG_MS)
+        let is_new = |(path, held): (&PathBuf, &Held)| match held {
+            Held::Ignored(_) => self.slot.state.held.get(path) != Some(held),
+            // It is too large to be copied, and a link has no stamp.
+            Held::Link => self.checkout().join(path).metadata().is_ok_and(|about| about.len() > lending::LARGEST_COPY),
+            _ => false,
         };
-        !look.is_whole && lending::ignored(self, &look.status, lend).0.iter().any(is_recent)
+        !look.is_whole && lending::ignored(self, &look.status, lend).0.iter().any(is_new)
     }
 }
 

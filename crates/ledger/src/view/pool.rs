@@ -41,6 +41,10 @@ impl Stamp {
         path.symlink_metadata().ok().as_ref().map(Self::from)
     }
 
+    pub fn inode(self) -> u64 {
+        self.0
+    }
+
     pub fn changed_ns(self) -> i64 {
         self.2
     }
@@ -93,10 +97,10 @@ pub(super) struct SlotState {
     pub outputs: BTreeSet<PathBuf>,
     /// By the clock of files, in nanoseconds. Whatever has changed since was not bailiwick's doing.
     pub filled_at: i64,
-    /// When git last checked every tracked file for it, in milliseconds.
-    pub looked_at: i64,
-    /// When the checkout's folders were last listed for it.
+    /// When the checkout's folders were last listed for it, in milliseconds.
     pub listed_at: i64,
+    /// Of their inodes.
+    pub folders_sum: u64,
     /// The folders that held something untracked then, and those whose part of the index has changed since.
     #[serde(with = "paths")]
     pub mixed: BTreeSet<PathBuf>,

@@ -68,9 +68,10 @@ impl View<'_> {
         written
             .extend(intact.iter().filter(is_stray).map(|name| path(name.clone())).filter(|path| !self.is_output(path)));
         let lacking = expected.iter().filter(|name| !intact.contains(**name)).map(|name| path(name.to_vec()));
+        let unwatched: HashSet<PathBuf> = tracked.unwatched().into_iter().collect();
         written.extend(lacking.filter(|path| match held.get(path) {
             Some(held) => !matches!(held, Held::Absent | Held::Folder),
-            None => self.checkout().join(path).symlink_metadata().is_ok(),
+            None => !unwatched.contains(path) || self.checkout().join(path).symlink_metadata().is_ok(),
         }));
         // A folder that has gone may have taken the place of another, and brought files of the same names.
         if written.iter().any(|path| path.parent().is_some_and(|folder| !self.tree().join(folder).exists())) {

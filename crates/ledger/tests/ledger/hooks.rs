@@ -193,14 +193,77 @@ fn hooks_find_ignored_files_submodules_and_remotes_and_commit_none_of_them() {
 
 #[test]
 fn hooks_lack_what_was_built_from_an_edit_that_came_after_their_last_run() {
-    let repo = hooked("pre-commit", "cat *.o; :");
+    let repo = hooked("pre-commit", "cat *.o 2>&-; :");
     commit(&repo);
-    repo.sh("echo '*.o' >> .git/info/exclude; echo early > early.o; sleep 0.05");
-    repo.edits("A", "f", "four", "next");
-    assert_eq!(commit(&repo).output, "early");
+    repo.sh("mkdir lib; : > lib/x; git add lib; git commit -qnm lib
+             echo '*.o' >> .git/info/exclude; echo early > early.o; sleep 0.05");
+    assert_eq!(commit_again(&repo), "early");
+    // In place, so that its folder shows nothing of it.
+    repo.sh("echo unfinished >> lib/x; gzip < lib/x > early.o; sleep 0.05");
+
+    assert_eq!(commit_again(&repo), "");
+}
+
+/// Commits one more change of A's, and gives what the hooks printed.
+fn commit_again(repo: &Repo) -> String {
+    repo.writes("A", "f", repo.read("f") + "more\n");
+    commit(repo).output
+}
+
+#[test]
+fn hooks_lack_what_was_built_from_work_that_was_away_for_a_commit() {
+    let repo = hooked("pre-commit", "cat *.o 2>&-; :");
+    commit(&repo);
     repo.person_edits("other", "one", "unfinished");
-    repo.sh("gzip < other > late.o; sleep 0.05");
+    repo.sh("echo '*.o' >> .git/info/exclude; cp other person.o; git stash -q; sleep 0.05");
+    commit_again(&repo);
+    repo.sh("git stash pop -q");
+    assert_eq!(commit_again(&repo), "");
+
+    repo.sh("git restore other; rm person.o");
+    repo.edits("B", "other", "one", "by B");
+    repo.sh("gzip < other > agent.o; sleep 0.05");
+    repo.undo("B");
+    commit_again(&repo);
+    repo.redo("B");
+    assert_eq!(commit_again(&repo), "");
+}
+
+#[test]
+fn hooks_find_the_packages_of_a_folder_that_was_moved_away_and_back() {
+    let repo = hooked("pre-commit", "cat web/ui/node_modules/tool 2>&-; :");
+    repo.sh("mkdir -p web/ui/node_modules; : > web/ui/x; git add web; git commit -qnm web
+             echo node_modules >> .git/info/exclude; echo tool > web/ui/node_modules/tool; sleep 0.05");
+    assert_eq!(commit_again(&repo), "tool");
+    repo.sh("mv web away");
+    commit_again(&repo);
+    repo.sh("mv away web");
+
+    assert_eq!(commit_again(&repo), "tool");
+}
+
+#[test]
+fn a_file_that_a_hook_and_the_person_both_removed_is_back_for_the_next_hook() {
+    let repo = hooked("pre-commit", "if grep -q last f; then git add -u; elif grep -q more f; then rm other; fi");
+    repo.sh("sleep 0.05");
+    commit(&repo);
+    repo.sh("rm other");
+    commit_again(&repo);
+    repo.sh("git restore other");
     repo.edits("A", "f", "five", "last");
 
-    assert_eq!(commit(&repo).output, "early");
+    assert_eq!(commit(&repo).changed_by_hooks.len(), 0);
+    assert_eq!(repo.read("other"), FIVE);
+}
+
+#[test]
+fn a_landing_that_is_refused_leaves_no_lock_on_a_branch_or_off_it() {
+    for start in [":", "git checkout -q --detach"] {
+        let repo = hooked("reference-transaction", "[ $1 != prepared ] || [ ! -e .git/bailiwick-index.new ]");
+        repo.sh(start);
+
+        assert!(repo.commit("A").unwrap_err().to_string().contains("git would not move HEAD"));
+
+        assert_eq!(repo.sh("git diff --cached; find .git -name '*.lock' -o -name 'bailiwick*'"), "");
+    }
 }
