@@ -20,7 +20,7 @@ use crate::tracked::Tracked;
 use crate::{Error, Result, disk, parallel};
 
 /// A file that changed this shortly before it was looked at may change again with the same stamp.
-const CLOCK_TICK_MS: i64 = 20;
+pub(super) const CLOCK_TICK_MS: i64 = 20;
 /// The time of an ignored file's copy. It is older than every source, so that a build makes the file again.
 const LONG_AGO: Duration = Duration::from_secs(1_000_000_000);
 /// Git reads a file again and again while it is no older than the index. Nothing has been built in a new view, so the

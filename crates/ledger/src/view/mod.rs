@@ -10,6 +10,7 @@ mod left_out;
 mod lending;
 mod look;
 mod pool;
+mod shares;
 mod sources;
 mod tripwire;
 mod unwatched;

@@ -8,10 +8,11 @@ use bailiwick_ids::IntentId;
 use bailiwick_store::Hash;
 
 use super::pool::{Held, Stamp};
+use super::shares::{KeptShares, Share};
 use crate::commit::Work;
 use crate::survey::{History, Survey};
-use crate::tables::{leases, marks};
-use crate::{Author, Kind, Ledger, Result, Selection, State};
+use crate::tables::{Row, leases, marks};
+use crate::{Author, Change, Kind, Ledger, Result, Selection, State};
 
 /// The clock that stamps files runs this late at most.
 pub(super) const CLOCK_LAG_MS: i64 = 10;
@@ -42,6 +43,20 @@ impl Without {
         let is_searched = || !self.undated.is_empty() && file.metadata().is_ok_and(|it| it.len() <= SEARCHED_BYTES);
         self.since.is_some_and(|since| stamp.changed_ms() >= since - CLOCK_LAG_MS)
             || is_searched() && std::fs::read(file).is_ok_and(quotes)
+    }
+
+    fn add(&mut self, prefix: &Path, path: &Path, share: &Share) {
+        self.needed.extend(share.needed.iter().cloned());
+        for (intent, at) in &share.edits {
+            if share.rest.is_some() || self.needed.contains(intent) {
+                self.note(intent, path.to_owned(), *at);
+            }
+        }
+        let Some((moved_from, state)) = &share.rest else { return };
+        // Another file may have come back to this one's place.
+        self.files.entry(prefix.join(path)).and_modify(|it| *it = it.filter(|_| moved_from.is_some())).or_default();
+        let place = prefix.join(moved_from.as_ref().map_or(path, Path::new));
+        self.files.extend(state.map(|state| (place, Some(state))));
     }
 
     fn note(&mut self, intent: &IntentId, path: PathBuf, at: i64) {
@@ -77,20 +92,32 @@ impl Ledger {
 
     pub fn without(&self, intents: &[IntentId]) -> Result<Without> {
         self.recover()?;
+        let _blobs = self.store.blobs().remember();
         // A lease that ends after this is a change by the time that those are read.
         let (leased, survey) = (self.leases_of(intents)?, Survey::new(self));
         let unsettled = self.unsettled(intents, &survey.head)?;
-        let mut without = Without::default();
-        let (histories, mut unknown) = (self.histories(&survey, &unsettled, &leased)?, Vec::new());
-        let mut works = Vec::new();
-        for history in histories {
-            let rows = &history.weave.rows;
-            let is_theirs =
-                |&row: &usize| rows[row].change.kind == Kind::Edit && is_by(intents, rows[row].change.author.as_ref());
-            let edits = (0..rows.len()).filter(is_theirs).collect();
-            works.push(Work::of_edits(history.weave, edits));
+        let (mut without, mut kept) = (Without::default(), KeptShares::load(self, &survey.head));
+        let (files, mut shares) = (self.files_of(&survey, &unsettled, &leased)?, BTreeMap::new());
+        let (mut works, mut fresh) = (Vec::new(), Vec::new());
+        for newest in files.values() {
+            let lease = leased.iter().find(|lease| lease.path == newest.change.path);
+            let stamp = KeptShares::stamp(self, newest).filter(|_| lease.is_none());
+            if let Some(share) = stamp.and_then(|stamp| kept.get(self, newest, stamp, intents)) {
+                shares.insert(newest.file, (newest.change.path.clone(), share));
+                continue;
+            }
+            // A file that one of them is writing counts as it was before.
+            let unstored = match lease {
+                Some(lease) => survey.catch_up(&lease.path, lease.before.unwrap_or(newest.change.new), None)?,
+                None => survey.unstored(newest)?,
+            };
+            fresh.push((newest, stamp.filter(|_| unstored.changes.is_empty())));
+            let weave = History::replay(self, unstored)?.weave;
+            let is_theirs = |change: &Change| change.kind == Kind::Edit && is_by(intents, change.author.as_ref());
+            let edits = (0..weave.rows.len()).filter(|&row| is_theirs(&weave.rows[row].change)).collect();
+            works.push(Work::of_edits(weave, edits));
         }
-        let prefix = git::prefix(&self.root);
+        let (prefix, mut unknown) = (git::prefix(&self.root), Vec::new());
         for lease in &leased {
             without.note(&lease.author.intent.clone().unwrap_or_default(), lease.path.clone(), lease.at);
             match works.iter().find(|work| work.weave.current().path == lease.path) {
@@ -98,38 +125,19 @@ impl Ledger {
                 None => unknown.push(lease),
             }
         }
-        let (paths, mut restless) =
-            (unknown.iter().map(|lease| lease.path.clone()).collect::<Vec<_>>(), BTreeSet::new());
+        let paths: Vec<_> = unknown.iter().map(|lease| lease.path.clone()).collect();
         let (in_head, committed) = self.in_head(&survey.head, &mut works, &paths)?;
         for (lease, committed) in unknown.iter().zip(committed) {
             without.files.insert(prefix.join(&lease.path), lease.before.unwrap_or(committed));
         }
-        for (work, in_head) in works.iter().zip(in_head) {
-            let (weave, now) = (&work.weave, work.weave.current());
-            let is_stashed = |&&row: &&usize| weave.withdrawn_by(row).is_some_and(|by| by.kind == Kind::Outside);
-            restless.extend(work.edits.iter().filter(is_stashed).filter_map(|&row| weave.rows[row].change.intent()));
-            let parts: Vec<_> =
-                work.parts.iter().copied().filter(|&(part, on)| in_head[part] != on && weave.now[part] == on).collect();
-            let switches = weave.leaving_out(&parts, &in_head);
-            let mut authors = Vec::new();
-            for &(part, on) in &parts {
-                let change = &weave.row_of(part).change;
-                restless.extend(change.intent());
-                authors.extend(change.intent().filter(|_| change.kind == Kind::Edit).map(|intent| (intent, change.at)));
-                without.needed.extend(change.intent().filter(|_| on && switches[part] && weave.is_hunk(part)).cloned());
-            }
-            let version = if parts.is_empty() { now.clone() } else { weave.version(self, &switches)? };
-            authors.retain(|(intent, _)| version != now || without.needed.contains(*intent));
-            authors.into_iter().for_each(|(intent, at)| without.note(intent, now.path.clone(), at));
-            if version != now {
-                without
-                    .files
-                    .entry(prefix.join(&now.path))
-                    .and_modify(|it| *it = it.filter(|_| version.path != now.path))
-                    .or_default();
-                without.files.extend(version.state.map(|state| (prefix.join(&version.path), Some(state))));
-            }
+        for ((work, in_head), (newest, stamp)) in works.iter().zip(in_head).zip(fresh) {
+            let share = Share::of(self, work, &in_head)?;
+            stamp.inspect(|stamp| kept.keep(newest, *stamp, &work.weave, intents, share.clone()));
+            shares.insert(newest.file, (work.weave.current().path, share));
         }
+        kept.save(self);
+        shares.values().for_each(|(path, share)| without.add(prefix, path, share));
+        let restless: BTreeSet<_> = shares.values().flat_map(|(_, share)| &share.restless).collect();
         // Without the mark, the next look only takes as long again.
         let settled: Vec<_> = unsettled.iter().filter(|(intent, _)| !restless.contains(intent)).collect();
         if !settled.is_empty() {
@@ -140,25 +148,21 @@ impl Ledger {
         Ok(without)
     }
 
-    /// A file that one of them is writing counts as it was before.
-    fn histories(&self, survey: &Survey, intents: &[(IntentId, i64)], leased: &[leases::Held]) -> Result<Vec<History>> {
-        let (mut files, mut histories) = (BTreeMap::new(), Vec::new());
+    /// Each by its number, with its newest change.
+    fn files_of(
+        &self,
+        survey: &Survey,
+        intents: &[(IntentId, i64)],
+        leased: &[leases::Held],
+    ) -> Result<BTreeMap<i64, Row>> {
+        let mut files = BTreeMap::new();
         for (intent, _) in intents {
             files.extend(survey.files(&Selection::intent(intent))?.into_iter().map(|newest| (newest.file, newest)));
         }
         for lease in leased {
             files.extend(self.changes().newest_at(&lease.path)?.map(|newest| (newest.file, newest)));
         }
-        for newest in files.values() {
-            histories.push(match leased.iter().find(|lease| lease.path == newest.change.path) {
-                Some(lease) => History::replay(
-                    self,
-                    survey.catch_up(&lease.path, lease.before.unwrap_or(newest.change.new), None)?,
-                )?,
-                None => survey.history_of(newest)?,
-            });
-        }
-        Ok(histories)
+        Ok(files)
     }
 
     fn leases_of(&self, intents: &[IntentId]) -> Result<Vec<leases::Held>> {

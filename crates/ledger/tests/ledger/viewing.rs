@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
-use bailiwick_ledger::{CommitOptions, Contents, Purpose, Selection, ViewOptions};
+use bailiwick_ledger::{CommitOptions, Contents, Limits, Purpose, Selection, ViewOptions};
 
 use crate::repo::Repo;
 
@@ -127,4 +128,29 @@ fn hooks_get_their_commit_and_nothing_built_from_other_work_after_any_history() 
             }
         }
     }
+}
+
+#[test]
+fn what_is_remembered_of_a_file_ends_with_any_change_that_bears_on_it() {
+    let repo = Repo::with(&[("f", "1\n2\n3\n")]);
+    repo.edits("A", "f", "1\n", "1\nA\n");
+    repo.edits("B", "f", "3\n", "3\nB\n");
+    let without = |intent: &str| {
+        // Nothing is remembered of a file that has only just changed.
+        std::thread::sleep(Duration::from_millis(30));
+        let (purpose, left_out) = (Purpose { intent: "any".into(), view: "own".into() }, [intent.into()]);
+        let contents = Contents::Without(&left_out);
+        let view = repo.ledger.enter_view(ViewOptions { purpose: &purpose, contents, lend: &[], is_forced: true });
+        files_in(view.unwrap().unwrap().tree())["f"].replace('\n', "")
+    };
+    assert_eq!([without("A"), without("A"), without("B"), without("A")], ["123B", "123B", "1A23", "123B"]);
+    repo.ledger.remove_views(Duration::ZERO, false).unwrap();
+    repo.ledger.gc(Limits { max_age: Duration::ZERO, max_bytes: 0 }, &["A".into(), "B".into()], &[], false).unwrap();
+    assert_eq!(without("A"), "123B");
+    repo.person_edits("f", "2", "x");
+    assert_eq!(without("A"), "1x3B");
+    repo.edits("B", "f", "B", "C");
+    assert_eq!(without("A"), "1x3C");
+    repo.sh("git commit -qam all");
+    assert_eq!(without("A"), "1Ax3C");
 }
