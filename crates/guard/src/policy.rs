@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::OsStr;
 use std::net::SocketAddr;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -75,8 +76,12 @@ pub trait Policy {
     /// A call was refused because the kernel would not show the program's memory.
     fn unreadable(&mut self, program: Program);
 
-    /// Called about every 25 ms.
+    /// Called about every 25 ms, and at once while the bell can be read.
     fn tick(&mut self, _clock: &Clock) {}
+
+    fn bell(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

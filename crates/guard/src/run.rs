@@ -135,12 +135,13 @@ impl<'a> Running<'a> {
             let (control, pipe) = (Some(self.process.control()), self.pipe.as_ref().map(AsFd::as_fd));
             let start = self.stand_ins.as_ref().map(StandIns::descriptor);
             let errand = self.errands.as_ref().map(Errands::descriptor);
-            let [control, pipe, call, landed, client, question, start, errand] =
-                wait([control, pipe, call, landed, client, question, start, errand])?;
+            let bell = self.policy.as_deref().and_then(|policy| policy.bell());
+            let [control, pipe, call, landed, client, question, start, errand, bell] =
+                wait([control, pipe, call, landed, client, question, start, errand, bell])?;
             if !pipe.is_empty() {
                 self.pump(output);
             }
-            let tick = last_tick.elapsed() >= TICK;
+            let tick = last_tick.elapsed() >= TICK || !bell.is_empty();
             self.consult([call, landed, client, question, start, errand], tick);
             if !control.is_empty() {
                 if let Some(leftovers) = self.hear_reaper()? {

@@ -28,6 +28,6 @@ pub use intent::{Intent, Issue, next_id};
 pub use intentignore::{IntentIgnore, Rule};
 pub use lockfile::{is_lockfile, is_manifest_of};
 pub use problem::Problem;
-pub use scope::{Scope, ScopeError};
+pub use scope::{Scope, ScopeError, follows_another};
 pub use source::MAX_BYTES;
 pub use status::{Status, UnknownStatus};

@@ -130,6 +130,12 @@ impl Scope {
         tidy(path).is_some_and(is_owned) && self.bound_against(path, &exists).is_none()
     }
 
+    /// False if no entry can match a file in `folder`. The scope may still own one that [follows another](follows_another).
+    pub fn reaches(&self, folder: &Path) -> bool {
+        let (patterns, folder) = self.comparable(folder);
+        patterns.iter().map(Pattern::base_path).any(|base| folder.starts_with(base) || base.starts_with(&folder))
+    }
+
     /// Whether a `!` entry takes this path out of the scope.
     pub fn excludes(&self, path: &Path) -> bool {
         tidy(path).is_some_and(|path| self.excluded(&path))
@@ -225,6 +231,11 @@ impl Scope {
                 || ecosystem.shared && self.patterns.iter().any(|pattern| owns_member(pattern, manifest))
         })
     }
+}
+
+/// Whether `path` is a lockfile or a generated file, which goes with the file that it is made from.
+pub fn follows_another(path: &Path, exists: impl Fn(&Path) -> bool) -> bool {
+    lockfile::is_lockfile(path) || companion::source_of(path, exists).is_some()
 }
 
 /// Whether `later` names something inside `exclusion`. That lets a granted request for an excluded file take effect.

@@ -36,13 +36,14 @@ pub(crate) fn has_passed(workspace: &Workspace, command: &str, tree: &str) -> Re
 pub fn alone(workspace: &Workspace, intent: &Intent) -> Result<Vec<(String, Option<bool>)>, Refusal> {
     let sql = "SELECT passed FROM check_runs WHERE intent = ? AND command = ? AND change = ? AND view <> 'base'
                ORDER BY at DESC LIMIT 1";
-    let change = work_version(workspace, &intent.id)?;
+    let change = if intent.checks.is_empty() { 0 } else { work_version(workspace, &intent.id)? };
     let result = |check: &String| Ok((check.clone(), workspace.column(sql, (&intent.id, check, change))?.pop()));
     intent.checks.iter().map(result).collect()
 }
 
 /// Changes with the intent's lines, also where the person corrects them.
 pub(super) fn work_version(workspace: &Workspace, intent: &IntentId) -> Result<i64, Refusal> {
+    let _blobs = workspace.store.blobs().remember();
     let work = workspace.ledger().diff(&Selection { unconfirmed: true, ..Selection::intent(intent) })?;
     let files: Vec<_> = work.iter().map(|file| (&file.path, file.new)).collect();
     Ok(Hash::of(format!("{files:?}").as_bytes()).0.first_chunk().map_or(0, |start| i64::from_le_bytes(*start)))

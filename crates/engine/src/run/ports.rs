@@ -1,5 +1,6 @@
 //! Each intent's own port, and the ports that agents' commands are listening on.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::io::ErrorKind;
@@ -55,19 +56,19 @@ fn is_free(port: u16) -> bool {
 /// What is listening at one moment.
 pub(crate) struct Listening {
     pub by_session: BTreeMap<SessionId, BTreeSet<u16>>,
-    /// By socket. `None` where the system does not tell.
-    sockets: Option<HashMap<String, u16>>,
+    /// By socket. `None` where the system does not tell. Linux takes 10 ms or more to list them.
+    sockets: LazyCell<Option<HashMap<String, u16>>>,
 }
 
 impl Listening {
     pub fn now(workspace: &Workspace) -> Self {
-        let (sockets, mut by_session) = (listening_sockets(), BTreeMap::<_, BTreeSet<_>>::new());
-        if let Some(sockets) = sockets.as_ref().filter(|sockets| !sockets.is_empty()) {
-            for (process, session) in processes(workspace) {
-                let files = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
-                for port in files.filter_map(|file| sockets.get(fs::read_link(file.path()).ok()?.to_str()?)) {
-                    by_session.entry(session.clone()).or_default().insert(*port);
-                }
+        let (sockets, mut by_session): (LazyCell<_>, BTreeMap<_, BTreeSet<_>>) =
+            (LazyCell::new(listening_sockets), BTreeMap::new());
+        for (process, session) in processes(workspace) {
+            let files = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+            let targets = files.filter_map(|file| fs::read_link(file.path()).ok()?.into_os_string().into_string().ok());
+            for port in targets.filter(|it| it.starts_with("socket:")).filter_map(|it| sockets.as_ref()?.get(&it)) {
+                by_session.entry(session.clone()).or_default().insert(*port);
             }
         }
         Self { by_session, sockets }

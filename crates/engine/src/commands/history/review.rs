@@ -33,6 +33,7 @@ impl Action for Review {
         let id = intents::find(call.workspace, &self.intent).map_or_else(|_| self.intent.clone(), |intent| intent.id);
         check_known(call, &id)?;
         let (workspace, selection) = (call.workspace, Selection { unconfirmed: true, ..Selection::intent(&id) });
+        let _blobs = workspace.store.blobs().remember();
         let (unconfirmed, diffs) =
             (workspace.ledger().unconfirmed_files(&selection)?, workspace.ledger().diff(&selection)?);
         let all = attempts::list(workspace, &id)?;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use bailiwick_intent::follows_another;
 use serde::Serialize;
 
 use crate::commands::files::missing::absent;
@@ -56,13 +57,20 @@ impl Action for Map {
         let (mut intents, [personal, shared_rules]) = (intents::all(workspace)?, intents::ignore_rules(workspace)?);
         intents.retain(|intent| intent.status.is_open() || intent.status == bailiwick_intent::Status::Blocked);
         let (mut entries, mut overlaps, mut walked) = (BTreeMap::<String, Entry>::new(), BTreeMap::new(), 0);
+        // Most intents have nothing in a given folder.
+        let (all, mut near) = (Vec::from_iter(&intents), (None::<PathBuf>, Vec::new()));
         for file in walk::files(workspace, &call.target).take(MAX_WALKED) {
             let (Ok(path), Ok(below)) = (file.strip_prefix(root), file.strip_prefix(&call.target)) else { continue };
             let is_denied = |id| [&personal, &shared_rules].iter().any(|rules| rules.denies(path, false, id).is_some());
             let exists = |manifest: &Path| root.join(manifest).exists();
-            let owners = intents.iter().filter(|intent| intent.scope.owns_with(path, exists)).map(|intent| &*intent.id);
-            let owners: Vec<&str> =
-                owners.filter(|id| !is_denied(id) && workspace.protected.why(&file).is_none()).collect();
+            let folder = path.parent().unwrap_or(path);
+            if near.0.as_deref() != Some(folder) {
+                near = (Some(folder.to_owned()), intents.iter().filter(|it| it.scope.reaches(folder)).collect());
+            }
+            let asked = if follows_another(path, exists) { &all } else { &near.1 };
+            let owners = asked.iter().filter(|intent| intent.scope.owns_with(path, exists)).map(|intent| &*intent.id);
+            let is_protected = workspace.protected.why(&file).is_some();
+            let owners: Vec<&str> = owners.filter(|id| !is_protected && !is_denied(id)).collect();
             let entry = entries.entry(below.iter().next().unwrap_or_default().to_string_lossy().into()).or_default();
             entry.count(&owners, below.iter().count() > 1);
             if owners.len() > 1 {

@@ -2,7 +2,9 @@
 //! judged under the intent of that moment and has its own report.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -28,6 +30,8 @@ const LINGER: Duration = Duration::from_millis(500);
 /// Dropping it ends the program and all that it started.
 pub(crate) struct Served {
     handovers: Sender<Handover>,
+    /// It gets a byte for each handover, so that the guard need not wait for its next tick.
+    bell: UnixStream,
     shared: Arc<Shared>,
     thread: Option<JoinHandle<Summary>>,
 }
@@ -49,10 +53,16 @@ impl Served {
     pub fn start(call: &crate::call::Call, line: &str, spec: Spec) -> io::Result<Self> {
         let (session, intent, line) = (Arc::clone(call.session), call.intent.clone(), line.to_owned());
         let ((handovers, wanted), shared) = (mpsc::channel(), Arc::<Shared>::default());
-        let own = Arc::clone(&shared);
-        let attend =
-            move || attend(Supervised { session: &session, intent, line, span: Span::Long }, spec, wanted, &own);
-        Ok(Self { handovers, shared, thread: Some(std::thread::Builder::new().name("served".into()).spawn(attend)?) })
+        let (own, (bell, heard)) = (Arc::clone(&shared), UnixStream::pair()?);
+        let attend = move || {
+            attend(Supervised { session: &session, intent, line, span: Span::Long }, spec, (wanted, heard), &own)
+        };
+        Ok(Self {
+            handovers,
+            bell,
+            shared,
+            thread: Some(std::thread::Builder::new().name("served".into()).spawn(attend)?),
+        })
     }
 
     /// A call begins. Gives the report on the time since the last one.
@@ -90,7 +100,8 @@ impl Served {
 
     fn hand_over(&mut self, next: Option<(Option<Intent>, String)>) -> Option<Summary> {
         let (reply, replied) = mpsc::channel();
-        self.handovers.send((next, reply)).ok().and_then(|()| replied.recv().ok()).or_else(|| self.stop())
+        let sent = self.handovers.send((next, reply)).ok().and_then(|()| self.bell.write_all(&[0]).ok());
+        sent.and_then(|()| replied.recv().ok()).or_else(|| self.stop())
     }
 
     fn stop(&mut self) -> Option<Summary> {
@@ -109,7 +120,12 @@ impl Drop for Served {
     }
 }
 
-fn attend(first: Supervised, mut spec: Spec, handovers: Receiver<Handover>, shared: &Shared) -> Summary {
+fn attend(
+    first: Supervised,
+    mut spec: Spec,
+    (handovers, bell): (Receiver<Handover>, UnixStream),
+    shared: &Shared,
+) -> Summary {
     let session: &Session = first.session;
     let (workspace, mode) = (session.workspace(), Mode::detect());
     policy::warn_once(session);
@@ -126,7 +142,7 @@ fn attend(first: Supervised, mut spec: Spec, handovers: Receiver<Handover>, shar
         CommandPolicy::new(supervised, &fence, git::Folders::of(workspace.root()), Vec::new(), &gives_up, &|_| {})
     };
     let mut server =
-        ServerPolicy { policy: new_policy(first), new_policy: &new_policy, handovers, is_held: &shared.is_held };
+        ServerPolicy { policy: new_policy(first), new_policy: &new_policy, handovers, bell, is_held: &shared.is_held };
     server.look_before();
     let mut keep_log = |bytes: &[u8]| {
         let mut log = locked(&shared.log);
@@ -149,6 +165,7 @@ struct ServerPolicy<'a, 'b> {
     policy: CommandPolicy<'a>,
     new_policy: &'b dyn Fn(Supervised<'a>) -> CommandPolicy<'a>,
     handovers: Receiver<Handover>,
+    bell: UnixStream,
     is_held: &'a AtomicBool,
 }
 
@@ -218,8 +235,13 @@ impl Policy for ServerPolicy<'_, '_> {
         self.policy.unreadable(program);
     }
 
+    fn bell(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.bell.as_fd())
+    }
+
     fn tick(&mut self, clock: &Clock) {
         let Ok((next, reply)) = self.handovers.try_recv() else { return self.holding(|policy| policy.tick(clock)) };
+        let _ = self.bell.read_exact(&mut [0]);
         let (last, is_call) = (&self.policy.command, next.is_some());
         let (intent, line) = next.unwrap_or_else(|| (last.intent.clone(), last.line.clone()));
         let mut fresh = (self.new_policy)(Supervised { session: last.session, intent, line, span: last.span });
