@@ -113,15 +113,17 @@ pub fn table(rows: &[Row], screen: Option<usize>) -> Vec<String> {
 }
 
 /// The members of the fleets, newest first; then the other live agents. Of an earlier fleet that has ended, only the
-/// unfinished ones are left, so that going on with one row does not hide the others.
+/// unfinished and the uncommitted are left, so that going on with one row does not hide the others.
 pub fn rows(workspace: &Workspace) -> Result<Vec<Row>, Refusal> {
     let fleets = members::fleets(workspace)?;
     let mut rows = rows_of(workspace, &fleets, true)?;
     let earlier: Vec<_> = fleets.iter().skip(1).filter(|(_, is_live)| !is_live).map(|(id, _)| Some(*id)).collect();
     if let Some(all) = (!earlier.is_empty()).then(|| intents::listed(workspace).ok()).flatten() {
-        let is_unfinished =
-            |row: &Row| row.intent.as_ref().and_then(|id| all.find(id)).is_some_and(members::is_unfinished);
-        rows.retain(|row| row.live || !earlier.contains(&row.fleet) || is_unfinished(row));
+        let is_earlier = |row: &Row| !row.live && earlier.contains(&row.fleet);
+        let intent = |row: &Row| row.intent.as_ref().and_then(|id| all.find(id));
+        let uncommitted = members::uncommitted(workspace, rows.iter().filter(|row| is_earlier(row)).filter_map(intent));
+        let waits = |intent: &Intent| members::is_unfinished(intent) || uncommitted.contains(&intent.id);
+        rows.retain(|row| !is_earlier(row) || intent(row).is_some_and(waits));
     }
     Ok(rows)
 }

@@ -1,5 +1,6 @@
 //! One fleet's members in the store, and what a fleet does to intents.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bailiwick_ids::{IntentId, SessionId};
@@ -7,6 +8,7 @@ use bailiwick_intent::{Edit, Intent, Status};
 use bailiwick_store::Lock;
 use bailiwick_text as text;
 use rusqlite::{Connection, OptionalExtension, params};
+use serde_json::json;
 
 use super::{AGENTS, STEP_BYTES, State};
 use crate::base::outcome::Refusal;
@@ -25,11 +27,14 @@ pub struct Members {
 /// Starts a fleet of these intents, each with its session and agent, and forgets the fleets that have ended, but
 /// for their members that still wait for the person.
 pub fn enlist(workspace: &Arc<Workspace>, members: &[(&IntentId, &SessionId, String)]) -> Result<Members, Refusal> {
-    let ended = fleets(workspace)?.into_iter().filter(|(_, is_live)| !is_live);
+    let ended: Vec<_> = fleets(workspace)?.into_iter().filter(|(_, is_live)| !is_live).collect();
     let is_enlisted = |id: &IntentId| members.iter().any(|(intent, ..)| *intent == id);
-    let all = intents::all(workspace).unwrap_or_default().into_iter();
-    let unfinished = all.filter(|intent| is_unfinished(intent) && !is_enlisted(&intent.id)).map(|intent| intent.id);
-    let unfinished = serde_json::json!(Vec::from_iter(unfinished)).to_string();
+    let listed: BTreeSet<IntentId> = workspace.column("SELECT intent FROM fleet_members", [])?.into_iter().collect();
+    let mut earlier = intents::all(workspace).unwrap_or_default();
+    earlier.retain(|intent| listed.contains(&intent.id) && !is_enlisted(&intent.id));
+    let unfinished: Vec<_> = earlier.iter().filter(|intent| is_unfinished(intent)).map(|intent| &intent.id).collect();
+    let (unfinished, uncommitted) =
+        (json!(unfinished).to_string(), json!(uncommitted(workspace, &earlier)).to_string());
     let (id, alive) = workspace.store.write(|transaction| {
         for (fleet, _) in ended {
             // Words for a member whose turn never came wait for its turn in this fleet.
@@ -37,8 +42,9 @@ pub fn enlist(workspace: &Arc<Workspace>, members: &[(&IntentId, &SessionId, Str
                 pass_on_words(transaction, fleet, intent, session)?;
             }
             let sql = "DELETE FROM fleet_members
-                       WHERE fleet = ? AND (state = ? OR intent NOT IN (SELECT value FROM json_each(?)))";
-            transaction.execute(sql, params![fleet, State::Done, unfinished])?;
+                       WHERE fleet = ? AND (state = ? OR intent NOT IN (SELECT value FROM json_each(?)))
+                       AND intent NOT IN (SELECT value FROM json_each(?))";
+            transaction.execute(sql, params![fleet, State::Done, unfinished, uncommitted])?;
             let sql = "DELETE FROM fleets WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM fleet_members WHERE fleet = ?1)";
             transaction.execute(sql, [fleet])?;
         }
@@ -55,6 +61,17 @@ pub fn enlist(workspace: &Arc<Workspace>, members: &[(&IntentId, &SessionId, Str
 
 pub(super) fn is_unfinished(intent: &Intent) -> bool {
     intent.status.is_open() || intent.status == Status::Blocked
+}
+
+/// Those of `intents` that are done, with work that is neither in HEAD nor on a branch of theirs.
+pub(super) fn uncommitted<'a>(workspace: &Workspace, intents: impl IntoIterator<Item = &'a Intent>) -> Vec<IntentId> {
+    let ledger = workspace.ledger();
+    let may_wait = |intent: &&Intent| intent.status == Status::Done && matches!(ledger.branch_of(&intent.id), Ok(None));
+    let done: Vec<_> = intents.into_iter().filter(may_wait).map(|intent| intent.id.clone()).collect();
+    match ledger.may_have_work(&done) {
+        Ok(false) => Vec::new(),
+        _ => ledger.without(&done).map_or(done, |without| without.intents.into_keys().collect()),
+    }
 }
 
 /// The stored fleets, newest first, each with whether it is live.
@@ -97,7 +114,7 @@ pub fn unsettled_intents(workspace: &Workspace) -> Result<Vec<(IntentId, Session
     let live: Vec<_> = fleets(workspace)?.into_iter().filter(|(_, is_live)| *is_live).map(|(id, _)| id).collect();
     let sql = "SELECT intent, session FROM unsettled_intents WHERE intent NOT IN (
                    SELECT intent FROM fleet_members WHERE fleet IN (SELECT value FROM json_each(?)))";
-    let live = serde_json::json!(live).to_string();
+    let live = json!(live).to_string();
     workspace.rows(sql, [live])
 }
 
