@@ -6,6 +6,7 @@ const FARTHEST_MOVE: usize = 500;
 /// A sequence that has not ended by then is taken for text.
 const LONGEST_SEQUENCE: usize = 4096;
 const ESCAPE: u8 = 0x1b;
+const PAINTED: &[u8] = b"[What it painted on the whole screen is left out.]\n";
 
 #[derive(Default)]
 pub struct Screen {
@@ -14,9 +15,25 @@ pub struct Screen {
     cursor: usize,
     /// The start of an escape sequence whose end has not come.
     unfinished: Vec<u8>,
+    /// Known only for a program on a person's terminal: whether it takes each key as it is pressed.
+    reads_keys: Option<bool>,
+    painting: Option<Painting>,
+}
+
+/// How a program such as an editor fills the whole screen. As lines of text, that would be a jumble.
+#[derive(Clone, Copy, PartialEq)]
+enum Painting {
+    Alternate,
+    /// As `top` does, and so until it ends.
+    InPlace,
 }
 
 impl Screen {
+    /// Leaves out from now on what is painted on the whole screen. `reads_keys` holds for the next piece.
+    pub fn watch_for_painting(&mut self, reads_keys: bool) {
+        self.reads_keys = Some(reads_keys);
+    }
+
     /// Takes the next piece of output, and gives the text that can no longer change.
     pub fn push(&mut self, piece: &[u8]) -> Vec<u8> {
         let (input, mut settled) = ([&std::mem::take(&mut self.unfinished), piece].concat(), Vec::new());
@@ -25,6 +42,7 @@ impl Screen {
             let length = match *first {
                 ESCAPE => match sequence_length(after) {
                     Some(length) => {
+                        self.follow_painting(&after[..length]);
                         self.obey(&after[..length]);
                         1 + length
                     }
@@ -68,7 +86,26 @@ impl Screen {
         }
     }
 
+    fn follow_painting(&mut self, sequence: &[u8]) {
+        let Some(reads_keys) = self.reads_keys else { return };
+        let painting = match (self.painting, sequence) {
+            (None, b"[?47h" | b"[?1047h" | b"[?1049h") => Some(Painting::Alternate),
+            (None, [b'[', .., b'H']) if reads_keys => Some(Painting::InPlace),
+            (Some(Painting::Alternate), b"[?47l" | b"[?1047l" | b"[?1049l") => None,
+            _ => return,
+        };
+        if painting.is_some() && !self.live.ends_with(PAINTED) {
+            self.live.extend(self.live.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+            self.live.extend_from_slice(PAINTED);
+            self.cursor = self.live.len();
+        }
+        self.painting = painting;
+    }
+
     fn write(&mut self, mut text: &[u8]) {
+        if self.painting.is_some() {
+            return;
+        }
         while self.cursor < self.live.len() && !text.is_empty() {
             let line = &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
             let covered = self.cursor..self.advanced(self.cursor, width(line)).0;
@@ -86,7 +123,7 @@ impl Screen {
     /// Follows the sequences that move the cursor or erase. Clearing the whole screen is left out, since it would hide
     /// what was printed before.
     fn obey(&mut self, sequence: &[u8]) {
-        let [b'[', number @ .., verb @ b'A'..=b'K'] = sequence else { return };
+        let ([b'[', number @ .., verb @ b'A'..=b'K'], None) = (sequence, self.painting) else { return };
         let Some(number) = str::from_utf8(number).ok().and_then(|it| format!("0{it}").parse::<usize>().ok()) else {
             return;
         };
@@ -206,6 +243,20 @@ mod tests {
             ("a\x1b[3Cb\x1b[9A", "a   b"),
         ] {
             assert_eq!(shown(output, 1000), expected, "{output:?}");
+        }
+    }
+
+    #[test]
+    fn a_painted_screen_is_left_out() {
+        for (output, reads_keys, expected) in [
+            ("a\x1b[?1049h\x1b[H~\r\n~\x1b[9A\x1b[J\x1b[?1049lb\n", true, "a\n…b\n"),
+            ("a\n\x1b[Hload 1\n\x1b[1;1Hload 2\n", true, "a\n…"),
+            ("a\n\x1b[H\x1b[2Jb\n", false, "a\nb\n"),
+        ] {
+            let mut screen = Screen::default();
+            screen.watch_for_painting(reads_keys);
+            screen.push(output.as_bytes());
+            assert_eq!(str::from_utf8(screen.live()).unwrap(), expected.replace('…', str::from_utf8(PAINTED).unwrap()));
         }
     }
 

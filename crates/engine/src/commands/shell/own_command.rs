@@ -34,6 +34,7 @@ impl Action for Shell {
         let mut redactor = OutputRedactor::new(call.workspace, &self.command, call.workspace.root());
         let ending = terminal::run(call.session, &self.command, &mut |bytes| {
             call.session.emit(Event::Terminal(bytes));
+            kept.screen.watch_for_painting(terminal::reads_keys(call.session));
             kept.push(&redactor.push(bytes));
         })?;
         kept.push(&redactor.finish());
