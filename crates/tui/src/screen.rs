@@ -41,6 +41,7 @@ pub struct Screen {
     /// What the live rows, or an overlay's rows, hold now: escape codes and width.
     drawn: Vec<(String, usize)>,
     cursor: Cursor,
+    overlay_cursor: Option<Position>,
 }
 
 impl Screen {
@@ -118,6 +119,9 @@ impl Screen {
         let mut buffer = Buffer::empty(Rect::new(0, 0, self.size.0 as u16, self.size.1 as u16));
         let cursor = paint(&mut buffer, self);
         let rows: Vec<_> = buffer.content.chunks(self.size.0).map(|cells| (self.codes(&spans_of(cells)), 0)).collect();
+        if std::mem::replace(&mut self.overlay_cursor, cursor) == cursor && rows == self.drawn {
+            return Ok(());
+        }
         frame += "\x1b[?7l";
         for (index, row) in rows.iter().enumerate().filter(|(index, row)| self.drawn.get(*index) != Some(row)) {
             let _ = write!(frame, "\x1b[{};1H\x1b[2K{}", index + 1, row.0);
