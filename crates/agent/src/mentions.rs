@@ -16,6 +16,11 @@ const MAX_MENTIONS: usize = 20;
 pub(crate) fn attachments(core: &AgentCore, prompt: &str) -> (Vec<String>, Vec<Image>) {
     let root = core.session.workspace().root();
     let (mut blocks, mut images) = (Vec::new(), Vec::new());
+    // As with a pasted image in a line that comes back from an earlier chat.
+    let is_gone = |path: &&str| path.starts_with('/') && existing(path, root).is_none();
+    for path in mentioned(prompt).map(|place| &prompt[place]).filter(is_gone).take(MAX_MENTIONS) {
+        core.notice(&format!("{} does not exist, so it was not attached.", text::one_line(path, 400)));
+    }
     for path in mentioned(prompt).filter_map(|place| existing(&prompt[place], root)).take(MAX_MENTIONS) {
         let command = if root.join(path).is_dir() { LIST_FILES } else { READ_FILE };
         let result = core.call(command.id, json!({"path": path}));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bailiwick_engine::workspace::keys;
-use bailiwick_engine::{Config, Profile, Workspace, locked};
+use bailiwick_engine::{Config, Profile, Session, Workspace, locked};
 use bailiwick_model::{Choice, Model, Personal, Prices};
 
 use crate::budget::{self, Spending};
@@ -61,6 +61,26 @@ impl Options {
     /// For a model that the person has just set up, which inherits no address from the flags.
     pub fn set_up_with(&self, model: &str, base_url: Option<&str>) -> Self {
         Self { model: Some(model.to_owned()), base_url: base_url.map(str::to_owned), ..self.clone() }
+    }
+
+    /// With the model and the address that a new conversation would get, if the flags or the settings name a model.
+    pub fn with_usual_model(&self, config: &Config) -> Option<Self> {
+        let Choice { model, base_url, .. } = choose(self, None, config);
+        Some(self.set_up_with(&model?, base_url.as_deref()))
+    }
+
+    /// The flag that counts in place of the setting `key`. A conversation keeps its last `--max-cost`.
+    pub fn flag_over(&self, key: &str, session: &Session) -> Option<&'static str> {
+        let kept_limit = || budget::stored_limit(session.workspace(), session.id()).ok().flatten();
+        match key {
+            "model" if self.model.is_some() => Some("--model"),
+            // Another model's key must not travel to that address.
+            "model" | "base_url" if self.base_url.is_some() => Some("--base-url"),
+            "profile" if self.profile.is_some() => Some("--profile"),
+            "max_turns" if self.max_turns.is_some() => Some("--max-turns"),
+            "max_cost" if self.max_cost.or_else(kept_limit).is_some() => Some("--max-cost"),
+            _ => None,
+        }
     }
 
     /// Fails as an agent with these options would, before many do. Gives what each of them would warn of.

@@ -54,6 +54,20 @@ impl Runner {
         }));
     }
 
+    /// Has all later jobs work under the settings of `workspace`, which is the same checkout opened anew.
+    pub fn move_to(&mut self, workspace: &Arc<Workspace>) -> std::result::Result<(), Refusal> {
+        let session = self.session.moved_to(workspace)?;
+        (self.inbox, self.session) = (Inbox::of(&session), Arc::clone(&session));
+        self.submit(|worker| {
+            worker.session = session;
+            if worker.agent.take().is_some() {
+                // The next job that needs the agent meets the same failure, and reports it.
+                drop(worker.with_agent(|_| Ok(())));
+            }
+        });
+        Ok(())
+    }
+
     pub fn set_interrupt(&self, is_raised: bool) {
         self.session.interrupt().store(is_raised, Ordering::Relaxed);
     }

@@ -111,6 +111,12 @@ impl Composer {
         self.menu = Menu::default();
     }
 
+    /// Names a file at the cursor. A mention counts only as a word of its own.
+    pub fn attach(&mut self, path: &str) {
+        let gap = if self.draft.before_cursor().ends_with(|char: char| !char.is_whitespace()) { " " } else { "" };
+        self.paste(&format!("{gap}{} ", mention(path)));
+    }
+
     /// Starts the history search, or goes on to an older match.
     pub fn search_history(&mut self) {
         let next = self.search.as_ref().map(|search| search.skipped + 1).filter(|next| self.found(*next).is_some());
@@ -255,6 +261,6 @@ impl Composer {
 }
 
 /// How a file is named in a message.
-pub fn mention(path: &str) -> String {
+fn mention(path: &str) -> String {
     if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
 }

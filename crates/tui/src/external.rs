@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::Signal;
+use tempfile::TempPath;
 
 use crate::terminal;
 
@@ -50,7 +51,7 @@ pub fn suspend() -> io::Result<()> {
 }
 
 /// Saves the clipboard's image in a temporary file.
-pub fn clipboard_image() -> anyhow::Result<PathBuf> {
+pub fn clipboard_image() -> anyhow::Result<TempPath> {
     let ask = |line: &[&str]| Command::new(line[0]).args(&line[1..]).stdin(Stdio::null()).output().ok();
     let image = CLIPBOARDS.into_iter().filter_map(ask).find(|output| output.stdout.starts_with(PNG_START));
     let image = image.context(
@@ -58,7 +59,7 @@ pub fn clipboard_image() -> anyhow::Result<PathBuf> {
     )?;
     let mut file = tempfile::Builder::new().prefix("bailiwick-").suffix(".png").tempfile()?;
     file.write_all(&image.stdout)?;
-    Ok(file.keep()?.1)
+    Ok(file.into_temp_path())
 }
 
 fn outside<T>(work: impl FnOnce() -> T) -> io::Result<T> {

@@ -1,5 +1,6 @@
 //! A stored conversation as a reader sees it, whichever process is driving it.
 
+use bailiwick_engine::features::command_edits::Earlier;
 use bailiwick_engine::session::conversations::Stored;
 use bailiwick_engine::session::{conversations, running, sessions};
 use bailiwick_engine::{CommandResult, IntentId, Session, SessionId, Workspace};
@@ -63,7 +64,11 @@ pub fn last_answer(workspace: &Workspace, session: &SessionId) -> Result<String>
 pub(crate) fn replay(session: &Session, messages: u32, emit: impl Fn(Event)) -> Result<()> {
     let rows = conversations::between(session.workspace(), session.id(), (0, i64::MAX), false, messages as usize)?;
     let mut calls: Vec<ToolCall> = Vec::new();
-    for Entry { is_persons, message, .. } in rows.into_iter().rev().map(entry) {
+    let Some(&(_, _, mut last, ..)) = rows.last() else { return Ok(()) };
+    let edits = Earlier::since(session, last)?;
+    for row in rows.into_iter().rev() {
+        let between = (std::mem::replace(&mut last, row.2), row.2);
+        let Entry { is_persons, message, .. } = entry(row);
         match message {
             Message::User { text, .. } if is_persons => emit(Event::Prompt { text: &text }),
             Message::User { .. } => {}
@@ -75,7 +80,9 @@ pub(crate) fn replay(session: &Session, messages: u32, emit: impl Fn(Event)) -> 
                 let call = calls.iter().find(|call| call.id == call_id);
                 let args = call.and_then(|call| call.input().ok()).unwrap_or_else(|| json!({}));
                 emit(Event::Call { cmd: &cmd, args: &args });
-                emit(Event::Result(&CommandResult::told(cmd, args, text, !is_error)));
+                let mut result = CommandResult::told(cmd, args, text, !is_error);
+                edits.restore(&mut result, between);
+                emit(Event::Result(&result));
             }
         }
     }

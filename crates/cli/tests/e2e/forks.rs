@@ -170,3 +170,29 @@ fn a_forgotten_turn_takes_its_refusal_along() {
     repo.bailiwick(&["rewind", &session, "2", "--yes"]).succeeds();
     goes_on(&session).succeeds();
 }
+
+#[test]
+fn after_a_rewind_only_what_others_changed_is_someone_elses() {
+    for (is_fork, turn, by_hand) in [(true, "2", false), (true, "3", false), (false, "2", false), (false, "2", true)] {
+        let repo = repo();
+        let appends = |word: &str, flags: &[&str]| {
+            let step = call("execute_command", json!({"command": format!("echo {word} >> a")}));
+            let model = repo.model_with(&[step, says("Done.")], &["--in-order"]);
+            repo.bailiwick(&["intent", "edit", "A", "--status", "active"]).succeeds();
+            repo.run(&model, &[&[word], flags].concat()).succeeds();
+            model.heard(1).rsplit_once(word).unwrap().1.to_owned()
+        };
+        appends("first", &["--intent", "A"]);
+        if by_hand {
+            repo.sh("echo mine >> a");
+        }
+        appends("second", &["--resume"]);
+        let session = if is_fork { fork(&repo, &[]) } else { latest(&repo) };
+        appends("third", &["--resume", &session]);
+
+        repo.bailiwick(&["rewind", &session, turn, "--undo", "--yes"]).succeeds();
+
+        let told = appends("fourth", &["--resume", &session]);
+        assert_eq!(told.contains("someone else's"), by_hand, "{is_fork} {turn}: {told}");
+    }
+}

@@ -39,16 +39,37 @@ pub fn too_small(args: &Value, whole: &Value) -> Option<String> {
     })
 }
 
+/// Says to a person which argument is missing, or is not of the kind that it takes.
+pub fn misfit(args: &Value, schema: &Value) -> Option<String> {
+    let mended = coerce(args, schema);
+    arguments(schema).find_map(|(name, argument, is_required)| {
+        let (given, choices) = (&mended[name], argument["enum"].as_array());
+        let listed = choices.into_iter().flatten().filter_map(Value::as_str).collect::<Vec<_>>().join(", ");
+        let takes = match argument["type"].as_str() {
+            _ if given.is_null() => return is_required.then(|| format!("{name} is needed.")),
+            _ if choices.is_some_and(|choices| !choices.contains(given)) => &format!("one of {listed}"),
+            Some("integer") if !given.is_i64() => "a whole number",
+            Some("number") if !given.is_number() => "a number",
+            Some("boolean") if !given.is_boolean() => "yes or no",
+            Some("string") if !given.is_string() => "text",
+            Some("array") if !given.is_array() => "a list",
+            _ => return None,
+        };
+        Some(format!("{name} takes {takes}, not “{}”.", bailiwick_text::one_line(&shown(&args[name]), 80)))
+    })
+}
+
+fn shown(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Bool(is_on) => if *is_on { "yes" } else { "no" }.to_owned(),
+        Value::Array(items) => items.iter().map(shown).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
 /// Arguments for a person to read: a line for each.
 pub fn in_words(args: &Value) -> String {
-    fn shown(value: &Value) -> String {
-        match value {
-            Value::String(text) => text.clone(),
-            Value::Bool(is_on) => if *is_on { "yes" } else { "no" }.to_owned(),
-            Value::Array(items) => items.iter().map(shown).collect::<Vec<_>>().join(", "),
-            other => other.to_string(),
-        }
-    }
     let given = args.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     given.map(|(name, value)| format!("{}: {}", name.replace('_', " "), shown(value))).collect::<Vec<_>>().join("\n")
 }

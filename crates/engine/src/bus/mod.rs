@@ -138,7 +138,7 @@ fn answer(
 }
 
 fn dispatch(session: &Arc<Session>, caller: Caller, command: &'static Command, args: &Value) -> Outcome {
-    let parsed = command.parse(args)?;
+    let parsed = command.parse_for(caller, args)?;
     let mut output = hooked(session, caller, command, args, &*parsed.action)?;
     if !parsed.ignored.is_empty() {
         let names = text::one_line(&parsed.ignored.join(", "), 200);

@@ -305,6 +305,16 @@ impl Command {
         })
     }
 
+    /// As [`Self::parse`]. A person has filled in a form, and knows nothing of types or signatures.
+    pub(crate) fn parse_for(&self, caller: Caller, args: &Value) -> Result<Parsed, Refusal> {
+        self.parse(args).map_err(|refusal| {
+            let plain =
+                || schema::too_small(args, &self.whole_schema()).or_else(|| schema::misfit(args, &self.schema()));
+            let what = (caller == Caller::Person && args.is_object()).then(plain).flatten();
+            what.map_or(refusal, |what| Refusal::error(what, "Nothing was done."))
+        })
+    }
+
     /// The arguments as `{required, optional?}`.
     pub fn signature(&self) -> String {
         schema::signature(&self.schema())

@@ -206,11 +206,12 @@ pub fn turns(workspace: &Workspace, session: &SessionId) -> Result<Vec<(i64, Str
 }
 
 pub(crate) fn rewind(workspace: &Workspace, session: &SessionId, turn: i64) -> Result<(), Refusal> {
+    let own = super::own_edits::as_left_before(workspace, session, turn)?;
     Ok(workspace.store.write(|db| {
         forget_refusals(db, session, session, turn)?;
         db.execute("UPDATE messages SET rewound = 1 WHERE session = ? AND turn >= ?", (session, turn))?;
-        // The model no longer remembers what it read in those turns.
-        seen::forget_all(db, session)
+        // The model no longer remembers what it read in those turns. Its earlier edits are still nobody else's.
+        seen::forget_all_but(db, session, &own)
     })?)
 }
 
@@ -268,7 +269,7 @@ impl Carried {
         db.execute(sql, (id, text::one_line(&self.title, 100), bailiwick_store::now_ms(), stored_json(&setup)))?;
         db.execute("DELETE FROM messages WHERE session = ?", [id])?;
         self.messages.iter().try_for_each(|message| insert_carried(db, id, message))?;
-        seen::forget_all(db, id)
+        seen::forget_all_but(db, id, &[])
     }
 }
 

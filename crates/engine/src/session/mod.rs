@@ -12,6 +12,7 @@ pub(crate) mod held;
 pub mod inbox;
 pub mod live;
 pub(crate) mod outside_scope;
+pub(crate) mod own_edits;
 pub mod remote_jobs;
 pub mod requests;
 pub mod results;
@@ -91,11 +92,12 @@ pub struct Session {
     conversation_id: SessionId,
     /// Nobody named it, so no later call can come back to it.
     pub(crate) is_anonymous: bool,
-    pub(crate) frontend: Frontend,
-    features: FeatureState,
+    pub(crate) frontend: Arc<Frontend>,
+    features: Arc<FeatureState>,
     is_external: AtomicBool,
     spawner: Mutex<Option<Spawner>>,
     is_remote: AtomicBool,
+    is_on_screen: AtomicBool,
     /// The model at work, and the turn that it is answering.
     driver: Mutex<Option<(String, Option<i64>)>>,
     output_budget: AtomicUsize,
@@ -120,10 +122,16 @@ impl Session {
             return Err(Refusal::error(what, format!("Use 1 to {MAX_NAME_BYTES} bytes, with no control characters.")));
         }
         let id = name.map_or_else(Session::unused_id, SessionId::from);
-        Ok(Arc::new(Session { is_anonymous: name.is_none(), ..Self::new(workspace, id, frontend)? }))
+        Ok(Arc::new(Session { is_anonymous: name.is_none(), ..Self::new(workspace, id, frontend.into())? }))
     }
 
-    fn new(workspace: &Arc<Workspace>, id: SessionId, frontend: Frontend) -> Result<Session, Refusal> {
+    /// The same session in the same checkout, opened anew. What it keeps in memory, such as its jobs, goes on.
+    pub fn moved_to(&self, workspace: &Arc<Workspace>) -> Result<Arc<Self>, Refusal> {
+        let moved = Self::new(workspace, self.id.clone(), Arc::clone(&self.frontend))?;
+        Ok(Arc::new(Self { is_anonymous: self.is_anonymous, features: Arc::clone(&self.features), ..moved }))
+    }
+
+    fn new(workspace: &Arc<Workspace>, id: SessionId, frontend: Arc<Frontend>) -> Result<Session, Refusal> {
         sessions::add(workspace, &id, results::newest_id(workspace)?)?;
         Ok(Session {
             workspace: Arc::clone(workspace),
@@ -131,10 +139,11 @@ impl Session {
             id,
             is_anonymous: false,
             frontend,
-            features: FeatureState::default(),
+            features: Arc::default(),
             is_external: AtomicBool::new(false),
             spawner: Mutex::default(),
             is_remote: AtomicBool::new(false),
+            is_on_screen: AtomicBool::new(false),
             driver: Mutex::new(None),
             output_budget: AtomicUsize::new(DEFAULT_OUTPUT_BUDGET),
         })
@@ -155,7 +164,7 @@ impl Session {
     /// A session for the person's calls beside this one. It shares the intent, but has its own interrupt, and what it
     /// reads does not count as seen by the agent.
     pub fn companion(&self, frontend: Frontend) -> Result<Arc<Self>, Refusal> {
-        let own = Self::new(&self.workspace, self.companion_id(), frontend)?;
+        let own = Self::new(&self.workspace, self.companion_id(), frontend.into())?;
         Ok(Arc::new(Self { conversation_id: self.id.clone(), spawner: Mutex::new(spawner::of(self)), ..own }))
     }
 
@@ -199,8 +208,18 @@ impl Session {
         self.frontend.interrupt.load(Ordering::Relaxed)
     }
 
-    /// Its calls arrive over a network, so even the person's risky ones are confirmed in a second step.
+    /// Its calls are picked on a screen, where one key can hit the wrong row, so even the person's risky ones ask first.
+    pub fn set_on_screen(&self) {
+        self.is_on_screen.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_on_screen(&self) -> bool {
+        self.is_on_screen.load(Ordering::Relaxed)
+    }
+
+    /// Its screen is across a network, so whatever reaches another host or server is confirmed too.
     pub fn set_remote(&self) {
+        self.set_on_screen();
         self.is_remote.store(true, Ordering::Relaxed);
     }
 

@@ -1,7 +1,7 @@
 //! What each file held when a session last saw it. Content decides freshness; times never do.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bailiwick_ids::SessionId;
 use bailiwick_store::Hash;
@@ -66,6 +66,9 @@ pub(crate) fn copy(db: &Connection, from: &SessionId, to: &SessionId) -> rusqlit
     db.execute(sql, [to, from]).map(drop)
 }
 
-pub(crate) fn forget_all(db: &Connection, session: &SessionId) -> rusqlite::Result<()> {
-    db.execute("DELETE FROM seen WHERE session = ?", [session]).map(drop)
+/// The `own` files count as changed by the session, and not as read.
+pub(crate) fn forget_all_but(db: &Connection, session: &SessionId, own: &[(PathBuf, Hash)]) -> rusqlite::Result<()> {
+    db.execute("DELETE FROM seen WHERE session = ?", [session])?;
+    let mut note = db.prepare("INSERT INTO seen (session, path, hash, is_unread) VALUES (?, ?, ?, 1)")?;
+    own.iter().try_for_each(|(path, hash)| note.execute(params![session, path.as_os_str().as_bytes(), hash]).map(drop))
 }

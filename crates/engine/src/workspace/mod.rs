@@ -128,6 +128,12 @@ impl Workspace {
         Ok(workspace)
     }
 
+    /// The checkout opened anew, if other settings are in force by now.
+    pub fn with_new_settings(&self) -> Result<Option<Arc<Self>>, Refusal> {
+        let now = Self::open(&self.root, self.dirs.clone(), self.agent_tools.clone())?;
+        Ok((now.config.given != self.config.given || now.notices != self.notices).then_some(now))
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }

@@ -35,6 +35,7 @@ impl App {
     }
 
     pub(super) fn set_to_work(&mut self, work: fn(&mut Agent) -> Result<Ending, Error>) {
+        self.follow_settings();
         let post = self.post.clone();
         self.runner.set_interrupt(false);
         self.runner.submit(move |worker| {

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use bailiwick_agent::attended;
 use bailiwick_engine::call::{Command, Surface};
-use bailiwick_engine::commands::{BUS, COMMENT, DROP, FLEET, FLEET_START, INTENT_EDIT, PICK, REWIND, SHELL};
+use bailiwick_engine::commands::{
+    BUS, COMMENT, DROP, FLEET, FLEET_START, INTENT_EDIT, PICK, REWIND, SETTING_SET, SHELL,
+};
 use bailiwick_engine::palette::Invocation;
 use bailiwick_engine::palette::advice::{self, Advised, Step};
 use bailiwick_engine::palette::form::{self, OnScreen};
@@ -32,7 +34,7 @@ pub(super) struct Calls {
     /// The `!` command's line that has not ended yet.
     shell_line: Row,
     stops: u32,
-    /// What the last result offered. Alt and a digit takes one.
+    /// What was last offered. Alt and a digit takes one.
     pub steps: Vec<Step>,
     /// A model was just set up, and is being asked whether it works.
     pub is_trying_model: bool,
@@ -125,6 +127,7 @@ impl App {
             self.overlay = None;
             return self.follow(directive, None);
         }
+        self.follow_settings();
         if command.id == FLEET.id {
             return self.open_board();
         }
@@ -144,6 +147,7 @@ impl App {
             Ok(session) => session,
             Err(refusal) => return self.fail_in_palette(&refusal.to_string()),
         };
+        session.set_on_screen();
         heard.get_or_init(|| Arc::downgrade(&session));
         let (columns, rows) = render::size();
         if is_shell {
@@ -165,7 +169,7 @@ impl App {
         });
     }
 
-    fn called(&mut self, session: &Arc<Session>, result: &CommandResult, advised: Advised) {
+    fn called(&mut self, session: &Arc<Session>, result: &CommandResult, mut advised: Advised) {
         let ended = self.calls.pending.extract_if(.., |pending| Arc::ptr_eq(&pending.session, session)).next();
         let Some(Pending { command, is_in_palette, .. }) = ended else { return };
         self.workspace_status = WorkspaceStatus::of(&self.runner.session);
@@ -181,6 +185,9 @@ impl App {
             if let Some(prompt) = result.datum("prompt").as_str().filter(|_| self.composer.draft.is_empty()) {
                 self.composer.set_text(prompt);
             }
+        }
+        if let Some(key) = result.args["key"].as_str().filter(|_| command.id == SETTING_SET.id && result.success) {
+            advised.text.extend(self.saved(key).map(|remark| format!("\n{remark}")));
         }
         self.report(result, advised, is_in_palette);
         // What these did shows in the view that they were started from.
@@ -216,8 +223,12 @@ impl App {
         self.offer(steps);
     }
 
-    /// Lists the steps below what was printed last, and gives their keys to them.
+    /// Lists the steps below what was printed last, and gives their keys to them. Without any, the earlier ones keep
+    /// the keys that the screen still shows.
     pub(super) fn offer(&mut self, steps: Vec<Step>) {
+        if steps.is_empty() {
+            return;
+        }
         let key = |(digit, step): (u8, &Step)| row([(&format!("  Alt+{digit} "), BOLD), (&step.label, DIM)]);
         self.screen.print(wrap::wrap_all(&Vec::from_iter((1..=9).zip(&steps).map(key)), render::size().0));
         self.calls.steps = steps;

@@ -12,7 +12,6 @@ use bailiwick_engine::palette::{Index, ObjectType, idle};
 use bailiwick_engine::{CommandResult, Dirs, Mail, Workspace, open_workspace};
 
 use super::{App, Exit, agent};
-use crate::composer::mention;
 use crate::external;
 use crate::overlay::board::Board;
 use crate::overlay::pager::{Page, Pager};
@@ -50,7 +49,10 @@ impl App {
             Directive::Newline => self.composer.paste("\n"),
             Directive::Editor => self.edit_draft(),
             Directive::PasteImage => match external::clipboard_image() {
-                Ok(path) => self.composer.paste(&format!("{} ", mention(&path.to_string_lossy()))),
+                Ok(path) => {
+                    self.composer.attach(&path.to_string_lossy());
+                    self.pasted.push(path);
+                }
                 Err(problem) => self.fail(&problem.to_string()),
             },
             Directive::Interrupt => self.runner.set_interrupt(self.busy.is_some()),
@@ -93,7 +95,10 @@ impl App {
                 self.connect(self.options.set_up_with(&answer, base_url), true);
             }
             _ if !self.calls.is_idle() => self.fail("That has to wait until your command has ended."),
-            Directive::New => self.switch_to(Arc::clone(&self.workspace), None),
+            Directive::New => {
+                self.follow_settings();
+                self.switch_to(Arc::clone(&self.workspace), None)
+            }
             Directive::Resume if answer == **self.runner.session.id() => self.notice("That is this conversation."),
             Directive::Resume => self.switch_to(Arc::clone(&self.workspace), Some(&answer)),
             Directive::Workspace => match Dirs::from_env().and_then(|dirs| open_workspace(Path::new(&answer), dirs)) {

@@ -15,7 +15,6 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR2};
 
 use super::{App, Exit, Post};
 use crate::burst::{self, Arrival};
-use crate::composer::mention;
 use crate::keymap::{self, is_ctrl, typed};
 use crate::overlay::{Action, Overlay};
 
@@ -187,7 +186,7 @@ impl App {
             return self.tell_prompt(|prompt| prompt.paste(content));
         }
         match dropped_image(content).filter(|_| !self.composer.draft.first_line().starts_with('!')) {
-            Some(path) => self.composer.paste(&format!("{} ", mention(&path))),
+            Some(path) => self.composer.attach(&path),
             None => self.composer.paste(content),
         }
     }

@@ -7,6 +7,7 @@ mod directives;
 mod input;
 mod post;
 mod review;
+mod settings;
 mod view;
 
 use std::io;
@@ -21,6 +22,7 @@ use bailiwick_engine::session::conversations;
 use bailiwick_engine::workspace::{input_history, intents};
 use bailiwick_engine::{Refusal, Workspace, features, guard_warning};
 use signal_hook::consts::{SIGINT, SIGUSR2};
+use tempfile::TempPath;
 
 use crate::Farewell;
 use crate::composer::Composer;
@@ -48,6 +50,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct App {
     workspace: Arc<Workspace>,
+    /// As on the command line.
+    flags: Options,
+    /// The same, with the model that was switched to.
     options: Options,
     post: Post,
     keymap: Keymap,
@@ -75,6 +80,8 @@ pub struct App {
     may_quit: bool,
     /// When an editor last gave the terminal back.
     returned: Option<Instant>,
+    /// Images from the clipboard, which are deleted with this.
+    pasted: Vec<TempPath>,
     exit: Option<Exit>,
 }
 
@@ -107,6 +114,8 @@ impl App {
             may_quit: false,
             returned: None,
             exit: None,
+            pasted: Vec::new(),
+            flags: options.clone(),
             workspace,
             options,
             post,
@@ -203,11 +212,8 @@ impl App {
         self.tell(transcript::failure, advice::of_reason(&self.runner.session, Surface::Terminal, None, words));
     }
 
-    /// The keys of an earlier result stay, unless there are new steps.
     fn tell(&mut self, rows: fn(&str, usize) -> Vec<Row>, Advised { text, steps }: Advised) {
         self.screen.print_block(rows(&text, render::size().0));
-        if !steps.is_empty() {
-            self.offer(steps);
-        }
+        self.offer(steps);
     }
 }

@@ -85,6 +85,8 @@ fn an_intent_is_reviewed_file_by_file_and_then_committed_or_undone() {
         .types("c")
         .sees("By default the intent's name")
         .sends("Add both")
+        .sees("Permission needed")
+        .sends("y")
         .sees("✓ Done");
     assert_eq!(repo.sh("git show --format=%s --name-only -- '*.txt'"), "Add both\n\na1.txt\na2.txt\n");
 
@@ -123,4 +125,18 @@ fn shown_lines_are_commented_on_and_a_hunk_is_dropped_without_leaving_the_review
 
     assert_lacks(&repo.read("f"), "unwanted");
     repo.bailiwick(&["comments"]).says("9 | kept");
+}
+
+#[test]
+fn a_commit_shows_its_diff_and_asks_however_it_was_started() {
+    let repo = Repo::new().intent("A", &["a"]).committed();
+    repo.agent("A").writes("a", "first\n").succeeds();
+    let (before, mut chat) = (repo.sh("git rev-parse HEAD"), repo.chat(&repo.model(&[])));
+
+    chat.types(CTRL_K).sends("commit A").sees("Permission needed").sees("+first").types(ESC);
+    chat.stops_seeing("Permission needed").settles_on("/commit A");
+    chat.sends("/commit A").sees("Commit one intent's lines (A)?").sees("+first");
+    assert_eq!(repo.sh("git rev-parse HEAD"), before);
+
+    chat.sends("y").settles_on("Committed A");
 }

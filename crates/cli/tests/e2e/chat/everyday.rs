@@ -47,7 +47,8 @@ fn a_conflict_names_its_ways_forward_as_slash_commands_that_work() {
     repo.write("a", "3\n");
     let mut chat = repo.chat(&repo.model(&[]));
     chat.sends("/undo A").settles_on("/undo A on_conflict=markers writes both sides");
-    chat.sees("Alt+1 ").types("\x1b1").sees("between markers");
+    chat.sees("Alt+1 ").types("\x1b1").sees("between markers").sees("y yes").types(ESC).stops_seeing("y yes");
+    chat.settles_on("● /undo A").types("\x1b1").sees("y yes").sends("y").settles_on("Undid");
 }
 
 #[test]
@@ -73,11 +74,27 @@ fn a_whole_screen_program_gets_the_screen_and_every_key_and_gives_them_back() {
     let program = r"stty raw -echo; printf '\033[?1049h\033[?1h\033[5;9Hpainted\033]52;c;eA==\007'
                     head -c 4 | od -An -c >keys; printf '\033[?1049l'; stty sane; echo left it";
     let repo = Repo::new().file("program", program);
-    let mut chat = repo.chat(&repo.model(&[]));
+    let model = repo.model(&[]);
+    let mut chat = repo.chat(&model);
     assert_eq!(chat.sends("!sh program").find("painted"), (4, 8));
 
     chat.types(UP).types(CTRL_K).settles_on("left it").stops_seeing("painted");
 
     assert_eq!(repo.read("keys").split_whitespace().collect::<String>(), r"033OA\v");
     assert_lacks(&chat.raw(), "]52;");
+    chat.sends("and now?").sees("done");
+    assert_has(&model.heard(0), "$ sh program\n[What it painted on the whole screen is left out.]\nleft it");
+}
+
+#[test]
+fn a_value_of_the_wrong_kind_is_refused_in_plain_words() {
+    let repo = Repo::new().intent("A", &["a"]);
+    let model = repo.model(&[says("One.")]);
+    let mut chat = repo.chat(&model);
+    chat.sends("first words").settles_on("One.");
+
+    chat.sends("/undo A on_conflict=maybe").settles_on("on_conflict takes one of ");
+    chat.sends("/rewind").sees("1  first words").sends("2y").sees("turn takes a whole number, not “2y”.");
+
+    assert_lacks(&chat.raw(), "It takes {");
 }

@@ -81,7 +81,7 @@ fn a_mentioned_file_is_completed_and_sent_and_so_is_a_dropped_image() {
 }
 
 #[test]
-fn the_clipboards_image_is_attached() {
+fn the_clipboards_image_is_attached_even_straight_after_a_word_and_deleted_at_the_end() {
     let repo = Repo::new().file("bin/wl-paste", "#!/bin/sh\nexec /bin/cat clip.png\n");
     image::GrayImage::new(2, 2).save(repo.root.join("clip.png")).unwrap();
     repo.sh("chmod +x bin/wl-paste");
@@ -90,9 +90,11 @@ fn the_clipboards_image_is_attached() {
         repo.chat_command(&model).env("PATH", repo.root.join("bin")).env("TMPDIR", repo.dir.path()),
     ));
 
-    chat.types("\x16").sees(".png").sends("what is this?").sees("done");
+    chat.types("look at\x16").sees(".png").sends("what is this?").settles_on("done");
+    chat.sends("and @/gone.png too").settles_on("/gone.png does not exist").types("\x04").exits(0);
 
     assert_has(&model.heard(0), "data:image/png;base64,");
+    assert_lacks(&repo.sh("ls .."), ".png");
 }
 
 #[test]

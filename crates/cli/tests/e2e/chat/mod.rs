@@ -11,6 +11,7 @@ mod library;
 mod palette;
 mod questions;
 mod screen;
+mod settings;
 mod shell;
 mod snapshots;
 mod words;

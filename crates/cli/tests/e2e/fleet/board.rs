@@ -145,3 +145,29 @@ fn going_on_with_one_row_leaves_the_others_that_are_unfinished() {
     repo.bailiwick(&["intent", "done", "A"]).succeeds();
     assert_eq!(rows(), "BD");
 }
+
+#[test]
+fn a_done_row_stays_until_its_work_is_committed() {
+    let repo = Repo::new().easy_part("A", &[]).part("B", &[]).committed();
+    let model = repo.crew(&[("A", &[write("a/x", "a\n")])]);
+    repo.fleet(&model, &[]).exits(1);
+
+    repo.fleet(&model, &["B"]).exits(1);
+
+    repo.boards("A", "state", "done");
+    repo.bailiwick(&["commit", "A"]).succeeds();
+    assert_lacks(&repo.bailiwick(&["fleet", "--board"]).succeeds().stdout, "Part A");
+}
+
+#[test]
+fn a_board_on_which_nothing_changes_is_not_drawn_again() {
+    let repo = Repo::new();
+    let mut terminal = chat(&repo, &repo.model(&[]));
+    terminal.types("/fleet\r").sees("Esc close");
+
+    wait_until("the terminal falls silent", || {
+        let before = terminal.raw().len();
+        std::thread::sleep(std::time::Duration::from_millis(700));
+        terminal.raw().len() == before
+    });
+}

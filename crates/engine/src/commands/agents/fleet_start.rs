@@ -10,11 +10,13 @@ use serde_json::Value;
 
 use super::fleet::{FLEET, FLEET_STOP};
 use crate::base::files;
+use crate::base::schema;
 use crate::commands::prelude::*;
 use crate::fleet::{USUAL_PERSONA, presence};
+use crate::session::approvals::{Question, Risk};
 
 pub const FLEET_START: Command =
-    Command::new::<Start>("fleet_start", "Start a fleet on the open intents", Kind::Launch).risky().quiet();
+    Command::new::<Start>("fleet_start", "Start a fleet on the open intents", Kind::Launch).quiet();
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -46,13 +48,13 @@ struct Start {
 }
 
 impl Action for Start {
-    fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok([self.commit, self.pr].contains(&Some(true)) && call.session.is_remote())
-    }
-
-    /// A lasting yes to commits is none to pushes.
-    fn topic(&self, _: &Call) -> Result<String, Refusal> {
-        Ok(format!("{}{}", FLEET_START.id, if self.pr == Some(true) { " with pull requests" } else { "" }))
+    /// Only a fleet that ships its work asks, so the command's row must not promise a question.
+    fn question(&self, call: &Call) -> Result<Option<Question>, Refusal> {
+        // A lasting yes to commits is none to pushes.
+        let pushes = if self.pr == Some(true) { " with pull requests" } else { "" };
+        let topic = format!("{}{pushes} by the person", FLEET_START.id);
+        let asks = [self.commit, self.pr].contains(&Some(true)) && call.session.is_on_screen();
+        Ok(asks.then(|| Question::new(Risk::Risky, topic, FLEET_START.title, schema::in_words(call.args))))
     }
 
     fn run(&self, call: &Call) -> Outcome {

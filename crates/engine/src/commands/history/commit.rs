@@ -237,7 +237,7 @@ impl Commit {
 
 impl Action for Commit {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok(call.caller != Caller::Person || call.session.is_remote())
+        Ok(call.caller != Caller::Person || call.session.is_on_screen())
     }
 
     fn topic(&self, _: &Call) -> Result<String, Refusal> {

@@ -44,7 +44,7 @@ pub fn check_remote(workspace: &Workspace) -> Result<(), Refusal> {
 
 impl Action for Pr {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok(call.session.is_remote())
+        Ok(call.session.is_on_screen())
     }
 
     fn preview(&self, call: &Call) -> Result<Option<String>, Refusal> {

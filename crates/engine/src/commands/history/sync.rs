@@ -33,7 +33,7 @@ enum OnConflict {
 
 impl Action for Sync {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok(call.session.is_remote())
+        Ok(call.session.is_on_screen())
     }
 
     fn run(&self, call: &Call) -> Outcome {

@@ -170,7 +170,7 @@ impl<const IS_UPDATE: bool> Action for Bring<IS_UPDATE> {
 
 impl Action for Remove {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok(call.session.is_remote())
+        Ok(call.session.is_on_screen())
     }
 
     fn preview(&self, call: &Call) -> Result<Option<String>, Refusal> {

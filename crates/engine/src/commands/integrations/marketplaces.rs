@@ -38,7 +38,7 @@ struct Remove {
 
 impl Action for Add {
     fn needs_approval(&self, call: &Call) -> Result<bool, Refusal> {
-        Ok(call.session.is_remote())
+        Ok(call.session.is_on_screen())
     }
 
     fn preview(&self, call: &Call) -> Result<Option<String>, Refusal> {

@@ -145,7 +145,7 @@ impl Action for Set {
                     call.workspace.shown(&call.workspace.settings_file()?.path).display(),
                     self.describe()
                 ),
-                None => format!("Saved: {}. Agents that are already running keep the old value.", self.describe()),
+                None => format!("Saved: {}. Work that is under way keeps the old value.", self.describe()),
             },
         ))
     }

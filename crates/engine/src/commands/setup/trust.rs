@@ -69,7 +69,7 @@ impl Action for Trust {
     }
 
     fn question(&self, call: &Call) -> Result<Option<Question>, Refusal> {
-        if !call.session.is_remote() || self.revoke == Some(true) || self.found(call).offers.is_empty() {
+        if !call.session.is_on_screen() || self.revoke == Some(true) || self.found(call).offers.is_empty() {
             return Ok(None);
         }
         let shown = self.found(call).shown();
