@@ -1,6 +1,6 @@
 //! Other makers' agents: their folders, and what they call their tools.
 
-use self::Tool::{Delete, Edit, OtherShell, Patch, Read, Search, Shell};
+use self::Tool::{Delete, Edit, Fetch, OtherShell, Patch, Read, Search, Shell};
 use crate::providers::{self, Provider};
 
 type Names = &'static [&'static str];
@@ -30,6 +30,8 @@ pub enum Tool {
     Edit,
     Delete,
     Patch,
+    /// It fetches an MCP server's resource, and may save that as a file.
+    Fetch,
 }
 
 /// All that is assumed of an agent which is not listed.
@@ -109,7 +111,14 @@ pub const CURSOR: Agent = Agent {
     notes: &[".cursor/plans", ".cursor/projects"],
     settings: &[".cursor/hooks", ".cursor/hooks.json", ".cursor/mcp.json", ".cursor/sandbox.json"],
     side_hosts: &[],
-    tools: &[("Shell", Shell), ("Read", Read), ("Grep", Search), ("Write", Edit), ("Delete", Delete)],
+    tools: &[
+        ("Shell", Shell),
+        ("Read", Read),
+        ("Grep", Search),
+        ("Write", Edit),
+        ("Delete", Delete),
+        ("FetchMcpResource", Fetch),
+    ],
 };
 
 /// In a project: the shared ones, and the person's own.

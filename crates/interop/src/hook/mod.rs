@@ -104,6 +104,12 @@ fn before_tool(session: &Arc<Session>, input: &Input, tool: Tool) -> Result<Answ
     match tool {
         Tool::Shell => return guard_command(session, input),
         Tool::OtherShell => return Err(Denial("bailiwick cannot guard this shell. Use the Bash tool.".into())),
+        Tool::Fetch if input.arguments()["download_path"].as_str().is_none_or(str::is_empty) => {}
+        Tool::Fetch => {
+            return Err(Denial(
+                "bailiwick cannot guard this download. Fetch it without download_path, then write the file.".into(),
+            ));
+        }
         Tool::Read => file_tools::announce_read(session, &input.path()?, input.is_partial_read())?,
         Tool::Search => {
             let ((pattern, globs), keeps_deny_rules) = (input.search(), input.agent == ExternalAgent::Claude);

@@ -314,6 +314,16 @@ fn a_read_of_cursors_may_be_partial_and_so_hides_no_edit_of_the_persons() {
 }
 
 #[test]
+fn cursor_may_fetch_a_resource_but_not_save_it_past_the_scope() {
+    let repo = repo();
+    let (cursor, mut fetch) = (Hooked { agent: "cursor", ..claude(&repo) }, json!({"server": "s", "uri": "s://a"}));
+    cursor.before("FetchMcpResource", &fetch).succeeds();
+    fetch["download_path"] = "docs/a".into();
+
+    cursor.before("FetchMcpResource", &fetch).exits(2).says("without download_path");
+}
+
+#[test]
 fn of_cursors_repositories_the_one_that_holds_the_hook_is_judged() {
     let (first, repo) = (Repo::new(), repo());
     let before = |path: &str| {
