@@ -10,7 +10,8 @@ import { createInterface } from "node:readline";
 import { after } from "node:test";
 
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+
+import { launchChromium } from "./chromium.js";
 
 const PROJECT = path.resolve(import.meta.dirname, "../../..");
 const BINARY =
@@ -22,9 +23,7 @@ let launched;
 after(async () => (await launched)?.close());
 
 function browser() {
-  const found = "command -v chromium || command -v chromium-browser || command -v google-chrome";
-  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", found], { encoding: "utf8" }).trim();
-  return (launched ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] }));
+  return (launched ??= launchChromium());
 }
 
 export class Checkout {
