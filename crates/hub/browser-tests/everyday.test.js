@@ -159,13 +159,40 @@ test("a long output is read whole, a pasted image is attached, and a wide table 
   await button(page, "Remove the image").click();
   assert.deepEqual([await field.inputValue(), await thumbnail.count()], ["", 0]);
   await paste();
-  await page.waitForFunction(() => document.querySelector("textarea").value.startsWith("@"));
+  await thumbnail.waitFor();
+  await field.pressSequentially("look");
+  await page.reload();
+  await thumbnail.waitFor();
+  assert.equal(await field.inputValue(), "look");
   await field.press("Enter");
   await thumbnail.waitFor({ state: "detached" });
+  await page.locator(".transcript .said", { hasText: /^look \[image\]$/ }).waitFor();
+  await page.getByRole("heading", { name: "look [image]", exact: true }).waitFor();
   const wide = page.locator(".prose .wide");
   assert.ok(await wide.evaluate(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth));
   const [{ id }] = JSON.parse(checkout.bailiwick("sessions", "--json"));
   assert.match(checkout.bailiwick("export", id), /image/i);
+});
+
+test("a pasted SVG is refused with a notice, and a rewind gives its prompt back", async (t) => {
+  const checkout = new Checkout(t);
+  const page = await checkout.open(await checkout.model([{ text: "Heard." }]));
+  const field = page.getByLabel("Message", { exact: true });
+  await field.evaluate((element) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.items.add(new File(["<svg/>"], "a.svg", { type: "image/svg+xml" }));
+    element.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+  });
+  await shows(page, "The image was not attached.");
+  await field.pressSequentially("first words\n");
+  await shows(page, "Heard.");
+  await page.getByText("Working…").waitFor({ state: "hidden" });
+
+  await field.pressSequentially("/rewind 1\n");
+  await button(page, "Approve").click();
+
+  await inState(page, "success");
+  assert.equal(await field.inputValue(), "first words");
 });
 
 test("an old sign-in link signs no tab out, and an unknown address says so", async (t) => {
@@ -284,4 +311,40 @@ test("the notice of a waiting approval goes with it", async (t) => {
   checkout.bailiwick("approvals", "no", String(id));
 
   await page.getByText("waits under Approvals").waitFor({ state: "detached" });
+});
+
+test("on a phone, a long action counts its seconds until it ends, and the audit is read whole", async (t) => {
+  const checkout = new Checkout(t);
+  const [long, waits] = ["word ".repeat(40).trim(), "until [ -e ../go ]; do sleep 0.1; done"];
+  checkout.bailiwick("intent", "new", "Slow", "--scope", "greet.txt", "--check", waits.replace("..", checkout.dir));
+  checkout.write("../home/config.toml", 'approvals = "ask"');
+  const steps = [
+    call("select_active_intent", { intent_id: "INT-001" }),
+    call("request_scope", { paths: ["docs/a/very/deep/folder/of/pages/**"], reason: `because ${long} end` }),
+    call("execute_command", { command: `touch ${long} last` }),
+    { text: "Over." },
+  ];
+  const page = await checkout.open(await checkout.model(steps), { viewport: { width: 360, height: 740 } });
+  await page.keyboard.type("go\n");
+  for (const asked of ["because word", "touch word"]) {
+    await page.locator(".approval", { hasText: asked }).getByRole("button", { name: "Refuse" }).click();
+    await page.getByLabel("A reason for the agent").fill(`not ${long} now`);
+    await page.keyboard.press("Enter");
+  }
+  await shows(page, "Over.");
+
+  await says(page, "/intent_done INT-001");
+  await shows(page, /Running… [1-9] s/);
+  await page.keyboard.press("Escape");
+  const clock = page.getByText(/Mark an intent done… \d+ s/);
+  await clock.waitFor();
+  checkout.write("../go", "");
+  await clock.waitFor({ state: "detached" });
+
+  await page.goto(`${checkout.url}/approvals`);
+  for (const whole of ["folder/of/pages/**", `because ${long} end`, `touch ${long} last`, `not ${long} now`])
+    await page.locator(".record", { hasText: whole }).first().waitFor();
+  const isCut = (element) => element.clientWidth > 0 && element.scrollWidth > element.clientWidth + 1;
+  for (const part of await page.locator("html, main, .record, .record *").all())
+    assert.ok(!(await part.evaluate(isCut)));
 });

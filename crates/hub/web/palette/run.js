@@ -117,6 +117,8 @@ async function awaitAnswer(answer, request, filled) {
     stepButtons(advised?.steps ?? []),
   ];
   if (filled && (result?.success || form)) forgetDraft(filled);
+  if (result?.success && result.cmd === "rewind")
+    wishes.dispatchEvent(new CustomEvent("rewound", { detail: result.data }));
   if (approval) {
     if (hasMovedOn) pointTo(approval, request);
     else askPermission(approval, request, filled);

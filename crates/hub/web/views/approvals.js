@@ -37,7 +37,8 @@ function record({ id, intent, question, answer, answered_by: by, answered_at: at
     scope && codes(scope),
     isLong ? folded("All that was shown", question.detail) : question.detail && h("code", visible(question.detail)),
     answer?.reason && h("span.muted", `“${visible(answer.reason)}”`),
-    isLasting && h("small.muted", `Covers ${visible(question.topic)}.`),
+    isLasting &&
+      h("small.muted", `Covers ${visible(question.topic.replace(/^[a-z_]+ \{.*\}/s, "exactly this call"))}.`),
   ];
   return [
     h("div.two-lines.record", whole),

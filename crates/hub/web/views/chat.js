@@ -16,6 +16,7 @@ import { notify } from "../parts/notices.js";
 import { page } from "../state.js";
 import { dollars, reason } from "../words.js";
 import { Composer } from "./composer.js";
+import { withoutImagePaths } from "./pasted-image.js";
 import { shellInput } from "./shell-input.js";
 import { Transcript, shellCard } from "./transcript.js";
 
@@ -82,6 +83,11 @@ class Chat {
     const onShell = (/** @type {Event} */ event) =>
       this.runShell(/** @type {CustomEvent} */ (event).detail).catch(tell);
     wishes.addEventListener("shell", onShell, { signal: left });
+    const onRewound = (/** @type {Event} */ event) => {
+      const { session, prompt } = /** @type {CustomEvent} */ (event).detail;
+      if (session === id && prompt) this.composer.restore(prompt);
+    };
+    wishes.addEventListener("rewound", onRewound, { signal: left });
   }
 
   isAgentBusy() {
@@ -172,7 +178,7 @@ class Chat {
     update(
       this.pending,
       notices.map((notice) => h("div.aside.muted", advised(notice, { isNotice: true }))),
-      unread.map((words) => h("div.said.unread", words)),
+      unread.map((words) => h("div.said.unread", withoutImagePaths(words))),
       unread.length > 0 && h("div.unread-note.muted", "Not read yet", takeBack),
       (live || isWorking) && h("p.loading", retrying ? `Asking the model again: ${retrying}` : "Working…"),
       problem &&

@@ -6,7 +6,7 @@ import { icon } from "../parts/icons.js";
 import { notify } from "../parts/notices.js";
 import { page } from "../state.js";
 import { reason } from "../words.js";
-import { mentionOf, thumbnails } from "./pasted-image.js";
+import { MENTIONS, mentionOf, thumbnails } from "./pasted-image.js";
 
 const MAX_HINTS = 6;
 const PLACEHOLDERS = {
@@ -19,6 +19,8 @@ export class Composer {
   sending = [];
   /** This tab's share of the stored draft. */
   kept = "";
+  /** The mentions of the draft's images, which the field does not show. @type {Set<string>} */
+  attached = new Set();
   hints = h("div.hints");
   images = h("div.images");
 
@@ -48,8 +50,8 @@ export class Composer {
       this.images,
       box,
     );
-    this.input.value = this.kept = readDraft(this.draftName);
-    this.showImages();
+    this.kept = readDraft(this.draftName);
+    this.show(this.kept);
   }
 
   /** On a touch screen the keyboard would cover the conversation. */
@@ -73,9 +75,14 @@ export class Composer {
     this.keep();
   }
 
+  /** @param {string} words */
+  withImages(words) {
+    return [words, ...this.attached].filter(Boolean).join(" ");
+  }
+
   unsent() {
     // This command's line may hold a key.
-    const typed = /^\/model[_-]setup/.test(this.input.value) ? "" : this.input.value;
+    const typed = /^\/model[_-]setup/.test(this.input.value) ? "" : this.withImages(this.input.value);
     return [...this.sending, typed].filter(Boolean).join("\n\n");
   }
 
@@ -94,7 +101,7 @@ export class Composer {
 
   /** @param {string} text */
   set(text) {
-    if (this.input.value !== text) this.input.value = text;
+    this.show(text);
     this.keep();
     const begun = /^\/([\w-]*)$/.exec(text)?.[1];
     const fitting = begun === undefined ? [] : page.overview.slashes.filter(([id]) => id.startsWith(begun));
@@ -106,24 +113,30 @@ export class Composer {
         h("span.clipped", title),
       );
     fill(this.hints, fitting.slice(0, MAX_HINTS).map(hint));
-    this.showImages();
   }
 
-  /** An image is attached for as long as the draft mentions it. */
-  showImages() {
-    const shown = [...thumbnails].filter(([mention]) => this.input.value.includes(mention));
-    const figure = (/** @type {[string, HTMLCanvasElement]} */ [mention, canvas]) => {
+  /**
+   * Puts the words into the field, and the images that they mention above it.
+   * @param {string} text
+   */
+  show(text) {
+    const mentions = text.match(MENTIONS) ?? [];
+    for (const mention of mentions) this.attached.add(mention);
+    const words = mentions.length ? text.replace(MENTIONS, "").trim() : text;
+    if (this.input.value !== words) this.input.value = words;
+    const figure = (/** @type {string} */ mention) => {
       const onclick = () => {
-        this.set(this.input.value.replaceAll(`${mention} `, "").replaceAll(mention, ""));
+        this.attached.delete(mention);
+        this.set(this.input.value);
         this.focus();
       };
       return h(
         "figure",
-        canvas,
+        thumbnails.get(mention) ?? h("span.unseen.muted", { role: "img", "aria-label": "Attached image" }, "Image"),
         h("button", { type: "button", "aria-label": "Remove the image", onclick }, icon("close")),
       );
     };
-    fill(this.images, shown.map(figure));
+    fill(this.images, [...this.attached].map(figure));
   }
 
   /**
@@ -137,8 +150,8 @@ export class Composer {
     if (images.length) event.preventDefault();
     for (const image of images) {
       try {
-        const mention = await mentionOf(image);
-        this.set(`${this.input.value.replace(/\S$/, "$& ")}${mention} `);
+        this.attached.add(await mentionOf(image));
+        this.set(this.input.value);
       } catch (error) {
         notify(false, `The image was not attached. ${reason(error)}`);
       }
@@ -155,8 +168,12 @@ export class Composer {
   }
 
   async submit() {
-    const text = this.input.value.trim();
+    const typed = this.input.value.trim();
+    // Images wait for words that an agent will read.
+    const takesImages = !/^!|^\/\S*$/.test(typed);
+    const text = takesImages ? this.withImages(typed) : typed;
     if (!text) return;
+    if (takesImages) this.attached.clear();
     // A command's answer comes only at its end, and it must not come back as a draft while it runs.
     if (!/^[!/]/.test(text)) this.sending.push(text);
     this.set("");

@@ -8,6 +8,16 @@ const [MOST_BYTES, MOST_PIXELS] = [2_500_000, 2000];
 /** Twice the height that it is shown in. */
 const THUMBNAIL_PIXELS = 128;
 
+/** What models take. */
+const USUAL_TYPES = /^image\/(png|jpeg|gif|webp)$/;
+/** How a message names an image that the hub has saved. */
+export const MENTIONS = /@"\/[^"]*\/output\/image-\w{6}"|@\/\S*\/output\/image-\w{6}\b/g;
+
+/** @param {string} message */
+export function withoutImagePaths(message) {
+  return message.replace(MENTIONS, "[image]");
+}
+
 /** Of the images that this tab has attached, by their mentions. @type {Map<string, HTMLCanvasElement>} */
 export const thumbnails = new Map();
 
@@ -16,13 +26,14 @@ export const thumbnails = new Map();
  * @returns {Promise<string>} How a message mentions it.
  */
 export async function mentionOf(image) {
-  const bytes = new Uint8Array(await (image.size > MOST_BYTES ? await shrunk(image) : image).arrayBuffer());
+  const bitmap = await createImageBitmap(image).catch(() => null);
+  if (!bitmap) throw new Error("It cannot be read as a picture. Paste a PNG, JPEG, GIF or WebP.");
+  const fits = image.size <= MOST_BYTES && USUAL_TYPES.test(image.type);
+  const bytes = new Uint8Array(await (fits ? image : await shrunk(bitmap)).arrayBuffer());
   const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   const { path } = await post("/api/images", { base64 });
   const mention = /\s/.test(path) ? `@"${path}"` : `@${path}`;
-  // What the browser cannot draw may still be of use to a model.
-  const bitmap = await createImageBitmap(image).catch(() => null);
-  if (bitmap) thumbnails.set(mention, thumbnail(bitmap));
+  thumbnails.set(mention, thumbnail(bitmap));
   return mention;
 }
 
@@ -38,9 +49,8 @@ function thumbnail(bitmap) {
   return canvas;
 }
 
-/** @param {Blob} image */
-async function shrunk(image) {
-  const bitmap = await createImageBitmap(image);
+/** @param {ImageBitmap} bitmap */
+function shrunk(bitmap) {
   const scale = Math.min(1, MOST_PIXELS / Math.max(bitmap.width, bitmap.height));
   const canvas = new OffscreenCanvas(Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale));
   canvas.getContext("2d")?.drawImage(bitmap, 0, 0, canvas.width, canvas.height);

@@ -9,6 +9,7 @@ import { icon } from "../parts/icons.js";
 import { markdown } from "../parts/markdown.js";
 import { notify } from "../parts/notices.js";
 import { reason, visible } from "../words.js";
+import { withoutImagePaths } from "./pasted-image.js";
 
 const SHELL_REPORT = /^The person ran a shell command\. (.*)\n(`{3,})\n\$ (.*)\n?([^]*?)\n?\2(\n.*)?$/;
 /** How a result that was cut names the file which has all of it. */
@@ -83,7 +84,7 @@ export class Transcript {
  * @returns {HTMLElement[]}
  */
 function elements(entry, open) {
-  if (entry.role === "person") return [h("div.said", { "data-turn": entry.turn }, entry.text)];
+  if (entry.role === "person") return [h("div.said", { "data-turn": entry.turn }, withoutImagePaths(entry.text))];
   if (entry.role === "note") return [note(entry.text)];
   if (entry.role === "model") {
     const calls = entry.calls.map((call) => {
