@@ -13,6 +13,7 @@ test("/model lists the models of the providers that are set up, and takes any na
 
   await page.keyboard.type("/model\n");
   await row(/claude-sonnet-5-6.*1M window, \$2 in, \$10 out/).waitFor();
+  await row(/compat\/scripted/).waitFor();
   assert.equal(await row(/openai\/gpt/).count(), 0);
   await assertAccessible(page);
   await page.keyboard.type("opus-5-6\n");

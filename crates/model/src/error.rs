@@ -8,7 +8,9 @@ pub enum Error {
     #[error("the conversation no longer fits the model's context window. Start a new session, or use a larger window.")]
     Overflow { window: Option<u64> },
     /// The server answers other requests, but no simpler form of this history: compact and ask again.
-    #[error("{cause}\nIt rejects this conversation in every form. Rewind it, or start a new session.")]
+    #[error(
+        "{cause}\nIt rejects this conversation in every form. Go back with `bailiwick rewind SESSION`, or start a new session."
+    )]
     HistoryRejected { cause: String },
     /// The model's name or the base URL is malformed.
     #[error("{0}")]

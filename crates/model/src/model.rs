@@ -386,7 +386,7 @@ impl Model {
         let next = match failure.kind {
             Kind::Interrupted => return Error::Interrupted,
             Kind::Overflow(window) => return Error::Overflow { window },
-            Kind::Declined => "Go on later with --resume, rewind the conversation, or choose another model.".into(),
+            Kind::Declined => "Go on later with --resume, go back with `bailiwick rewind SESSION`, or choose another model with --model.".into(),
             Kind::TooLarge => "Raise the server's limit on a request's size, or try --profile compact.".into(),
             Kind::Passing(Some(wait)) if wait > LONGEST_WAIT => {
                 let minutes = wait.as_secs() / 60;

@@ -95,6 +95,7 @@ fn rewinding_a_fork_undoes_the_turns_that_it_began_with_and_no_later_ones_of_the
     assert_eq!(repo.sh("echo *.txt"), "copy.txt first.txt original.txt\n");
     let rewound = rewound.says(&format!("includes work of session {original}"));
     repo.bailiwick(&["rewind", &original]).says("second");
+    assert_eq!(rewound.stdout.matches("bailiwick redo").count(), 1);
     for redo in rewound.stdout.split('`').filter_map(|quoted| quoted.strip_prefix("bailiwick ")) {
         if redo.starts_with("redo") {
             repo.bailiwick(&Vec::from_iter(redo.split(' ').chain(["--yes"]))).succeeds();

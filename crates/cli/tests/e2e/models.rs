@@ -1,5 +1,8 @@
 //! The table of models, and conversations that a server rejects.
 
+use bailiwick_engine::fleet::board;
+use bailiwick_engine::palette::advice;
+use bailiwick_engine::{Dirs, Frontend, Session, open_workspace};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -82,6 +85,23 @@ fn a_task_that_is_itself_rejected_fails_without_a_compaction() {
     let repo = Repo::new();
     let ran = repo.run(&rejecting(&repo, "compat/m", "quince"), &["quince"]).exits(1).says("in every form");
     assert_lacks(&ran.stderr, "Compacting");
+}
+
+#[test]
+fn a_fleets_rejected_conversation_is_offered_a_rewind_and_only_then_to_go_on() {
+    let repo = Repo::new().intent("A", &["a"]);
+    let model = rejecting(&repo, "compat/m", "Carry out A");
+    repo.bailiwick(&["fleet", "--model", "compat/m", "--base-url", &model.url]).exits(1).says("in every form");
+    let dirs = Dirs { state: repo.home.clone(), config: repo.home.clone() };
+    let workspace = open_workspace(&repo.root, dirs).unwrap();
+    let (person, row) =
+        (Session::open(&workspace, None, Frontend::default()).unwrap(), board::rows(&workspace).unwrap().remove(0));
+    let steps = || advice::of_row(&person, &row).steps;
+
+    assert_eq!(Vec::from_iter(steps().iter().map(|step| step.payload.command.id)), ["rewind"]);
+    assert_eq!(steps()[0].payload.args["session"], *row.session);
+    repo.bailiwick(&["rewind", &row.session, "1", "--yes"]).succeeds();
+    assert_eq!(steps()[1].label, "Go on");
 }
 
 #[test]

@@ -42,6 +42,29 @@ fn missed(list: &str, surface: Surface) -> Vec<String> {
 }
 
 #[test]
+fn the_first_row_is_no_guess_where_something_is_spelt_so_and_nothing_risky_on_a_stray_word() {
+    let repo = Repo::new().file("pyproject.toml", "").file("src/commits.rs", "").committed();
+    repo.bailiwick(&["intent", "new", "Broken signer"]).succeeds();
+    let workspace = open_workspace(&repo.root, Dirs { state: repo.home.clone(), config: repo.home.clone() }).unwrap();
+    let index = Index::build(Surface::Page, &workspace);
+    let first = |query| index.search(query, None, 30).remove(0);
+
+    for query in ["sign out", "signer back", "take signer"] {
+        assert!(first(query).is_loose || !first(query).requires_approval, "{query}: {}", first(query).id);
+    }
+    for (query, id) in [
+        ("back out signer", r#"command:undo {"intent":"INT-001"}"#),
+        ("pyproject", "artifact:pyproject.toml"),
+        ("open pyproject", "artifact:pyproject.toml"),
+        ("comimt", "command:commit"),
+        ("retry failed", "command:fleet_start"),
+        ("restart crashed agents", "command:fleet_start"),
+    ] {
+        assert_eq!(first(query).id, id, "{query}");
+    }
+}
+
+#[test]
 fn nearly_every_phrase_finds_its_row_among_the_first_three() {
     for surface in [Surface::Page, Surface::Terminal] {
         let (before, after) = (

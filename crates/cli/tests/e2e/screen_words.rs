@@ -60,9 +60,10 @@ fn every_command_and_flag_that_a_message_names_is_a_step_on_a_screen() {
         let name = flag.trim_start_matches('-').replace('-', "_");
         fields.iter().any(|field| field.name == name || field.choices.contains(&name))
     };
-    let [literal, value, spelt] = [
+    let [literal, value, bare_slash, spelt] = [
         r#"(?s)'"'|"(?:[^"\\]|\\.)*""#,
         r"\{[^}]*\}",
+        r#"[" n]/\{\} [^"]"#,
         r"`(bailiwick [^`]*|--[a-z][^`]*)`|`[^`]*`| (--approvals [a-z]+|--[a-z][a-z-]+)",
     ]
     .map(|pattern| Regex::new(pattern).unwrap());
@@ -70,6 +71,9 @@ fn every_command_and_flag_that_a_message_names_is_a_step_on_a_screen() {
     for (file, source) in sources() {
         for message in literal.find_iter(&source) {
             let words = value.replace_all(message.as_str(), "A").replace("\\\n", "");
+            if file.starts_with("engine/src/commands/") && bare_slash.is_match(message.as_str()) {
+                faults.push(format!("{file}: a slash command needs backticks to be a step: {}", message.as_str()));
+            }
             for found in spelt.captures_iter(&words) {
                 let Some(line) = found.get(1).or(found.get(2)).map(|line| line.as_str()) else { continue };
                 let is_excused = |(place, start): &(&str, &str)| file.ends_with(place) && line.starts_with(start);

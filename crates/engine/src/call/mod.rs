@@ -207,6 +207,11 @@ impl Command {
         Self { audience: Audience::Tool, about, ..self }
     }
 
+    /// For the reference, where the title leaves something out.
+    pub(crate) const fn described(self, about: &'static str) -> Self {
+        Self { about, ..self }
+    }
+
     pub(crate) const fn for_anyone(self) -> Self {
         Self { audience: Audience::Anyone, ..self }
     }

@@ -15,12 +15,12 @@ use super::{Invocation, phrase};
 use crate::call::{Command, Surface};
 use crate::commands::{
     APPROVAL_LIST, ASK, COMMIT, FLEET, FLEET_START, GC, INTENT_EDIT, KEPT_FILES, MODEL, MODEL_SETUP, PR, RESUME,
-    REVIEW, SETTING_SET, catalog,
+    REVIEW, REWIND, SETTING_SET, catalog,
 };
 use crate::fleet::{AGENTS, NO_PULL_REQUEST, NOT_COMMITTED, Row, State, USUAL_PERSONA};
-use crate::session::Session;
 use crate::session::advice::{self, Advice};
-use crate::workspace::named_settings;
+use crate::session::{Session, conversations};
+use crate::workspace::{intents, named_settings};
 
 /// Something quoted as code, or a flag. What stands in double quotes is only matched to be passed over.
 static SPELT: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -69,10 +69,12 @@ impl Advised {
                 Some(step) => (format!("“{}”", step.label), step),
                 None => match (step(session, advice, line), surface) {
                     (None, _) => return found[0].to_owned(),
+                    (Some(step), Surface::Terminal) if line.starts_with('/') => (line.to_owned(), step),
                     (Some(step), Surface::Terminal) => (format!("{with}{}", slash_line(&step.payload)), step),
                     (Some(step), Surface::Page) => (format!("{with}“{}”", step.label), step),
                 },
             };
+            commits_before(session, advice, &step.payload).into_iter().for_each(|first| self.offer(first));
             self.offer(step);
             words
         });
@@ -125,9 +127,15 @@ pub fn of_row(session: &Session, row: &Row) -> Advised {
         again.payload.args["with"] = json!(row.agent);
     }
     let mut advised = after(session, Surface::Page, again.payload.clone(), &row.step);
+    let mut needs_rewind = false;
+    for Step { payload, .. } in advised.steps.iter_mut().filter(|step| step.payload.command.id == REWIND.id) {
+        *payload = Invocation::new(&REWIND, json!({"session": row.session})).asking(&[form::ALL]);
+        // Until then, going on would fail in the same way.
+        needs_rewind = !conversations::ends_rewound(session.workspace(), &row.session).unwrap_or(true);
+    }
     if row.state == State::Blocked {
         advised.offer(Step::new("Reopen", &INTENT_EDIT, json!({"id": id, "status": "pending"})));
-    } else if row.state == State::Stopped || again.label != GO_ON {
+    } else if row.state == State::Stopped && !needs_rewind || again.label != GO_ON {
         advised.offer(again);
     }
     if row.file_count > 0 {
@@ -166,7 +174,18 @@ fn way_on(advice: &Advice, flag: &str) -> Option<Step> {
     Some(Step { label: label.to_owned(), payload })
 }
 
-/// `line` is a command line of bailiwick's, or flags to add to the call that was advised.
+/// What a commit is advised to take along can also be committed by itself beforehand.
+fn commits_before(session: &Session, advice: &Advice, Invocation { command, args, .. }: &Invocation) -> Vec<Step> {
+    let along = args["with"].as_array().filter(|_| command.id == COMMIT.id && args["with"] != advice.args["with"]);
+    let ids = along.into_iter().flatten().filter_map(Value::as_str).filter(|id| is_an_intent(session, id));
+    ids.map(|id| Step::new(&format!("Commit {id} first"), &COMMIT, json!({"intent": id}))).collect()
+}
+
+fn is_an_intent(session: &Session, id: &str) -> bool {
+    intents::listed(session.workspace()).is_ok_and(|all| all.find(id).is_some())
+}
+
+/// `line` is a command line of bailiwick's, a slash command, or flags to add to the call that was advised.
 fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
     let (words, advised) = (shlex::split(line)?, catalog::find(&advice.command)?);
     let (command, rest) = match words.split_first()? {
@@ -176,11 +195,13 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
             let other = OTHER_NAMES.iter().find(|(other, _)| *other == name.join("_")).map(|(_, command)| *command);
             Some((other.or_else(|| catalog::find(&name.join("_")))?, rest))
         })?,
-        _ => return None,
+        // In somebody else's words, it is more likely a path.
+        (first, rest) => (catalog::find(first.strip_prefix('/').filter(|_| !advice.may_quote)?)?, rest),
     };
     // Messages name it only as the cause of a loss.
     (command.id != GC.id).then_some(())?;
-    let is_again = words[0].starts_with("--") || rest.is_empty() && command.schema() == advised.schema();
+    let is_again = words[0].starts_with("--")
+        || words[0] == "bailiwick" && rest.is_empty() && command.schema() == advised.schema();
     let mut call = Invocation::new(command, if is_again { advice.args.clone() } else { json!({}) });
     let fields = if rest.is_empty() { Vec::new() } else { form::fields(session, command, &call.args) };
     let mut details = Vec::new();
@@ -198,6 +219,11 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
         let is_implied = field.is_switch || implied[0] != "yes";
         let given = give(session, advice, &mut call, field, if is_implied { &implied } else { values });
         details.push(match given {
+            // Its id tells a person nothing.
+            _ if field.format == form::CONVERSATION => continue,
+            Some(along) if field.format == form::NAMES && command.id == COMMIT.id => {
+                format!("commit {} with {along}", call.args["intent"].as_str().unwrap_or("it"))
+            }
             _ if field.is_switch && !field.hint.is_empty() => field.hint.clone(),
             Some(way) if field.name == "on_conflict" && way == "markers" => {
                 "keep both sides between markers".to_owned()
@@ -227,13 +253,14 @@ fn step(session: &Session, advice: &Advice, line: &str) -> Option<Step> {
 
 /// Fills in the field, and gives its text. A word such as `GLOB` only stands for a value, so that is asked for.
 fn give(session: &Session, advice: &Advice, call: &mut Invocation, field: &Field, values: &[String]) -> Option<String> {
-    let is_placeholder =
-        |word: &String| !field.choices.contains(word) && word.chars().all(|it| it.is_ascii_uppercase() || it == ':');
+    let is_known =
+        |value: &String| field.choices.contains(value) || field.format == form::NAMES && is_an_intent(session, value);
+    let is_placeholder = |word: &String| !is_known(word) && word.chars().all(|it| it.is_ascii_uppercase() || it == ':');
     if values.iter().all(is_placeholder) {
         call.asks.push(field.name.clone());
         return None;
     }
-    if advice.may_quote && !values.iter().all(|value| field.choices.contains(value)) {
+    if advice.may_quote && !values.iter().all(is_known) {
         call.asks.push(field.name.clone());
     }
     call.args[&field.name] = field.value(session.workspace(), values);

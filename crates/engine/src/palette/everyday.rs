@@ -105,8 +105,11 @@ impl Index {
         self.words.terms(first).iter().all(|term| term.is_vague).then_some(rest)
     }
 
+    /// A risky command is not paired on a stray word of one of its names, such as the "out" of "back out".
     fn verbs(&self, terms: &[Term]) -> Vec<Fit> {
-        self.named(terms, |index| self.items[index].is_from_catalog())
+        let mut verbs = self.named(terms, |index| self.items[index].is_from_catalog());
+        verbs.retain(|fit| fit.is_named || !self.items[fit.thing].opens.0.risky);
+        verbs
     }
 
     fn named(&self, terms: &[Term], wanted: impl Fn(usize) -> bool) -> Vec<Fit> {

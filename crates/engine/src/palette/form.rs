@@ -24,7 +24,9 @@ use crate::workspace::{Workspace, intents};
 /// Among the names that an invocation asks for, it stands for all.
 pub const ALL: &str = "*";
 pub(super) const INTENT: &str = "intent";
-const CONVERSATION: &str = "conversation";
+pub(super) const CONVERSATION: &str = "conversation";
+/// Intents or paths.
+pub(super) const NAMES: &str = "names";
 const SETTING_VALUE: &str = "setting value";
 const MOST_CHOICES: usize = 300;
 
@@ -112,6 +114,9 @@ pub(super) fn argument_for(command: &Command, format: &str) -> Option<String> {
 
 /// Gives `invocation` what is on screen where it needs that. If it still lacks something, gives its form.
 pub fn needed(session: &Session, on_screen: &OnScreen, invocation: &mut Invocation) -> Option<Vec<Field>> {
+    if let Some(which) = super::phrase::which_intent(session, invocation) {
+        return Some(vec![which]);
+    }
     on_screen.give_intent(invocation);
     if let Some(first) = lacking_subject(session, invocation) {
         let conversation = on_screen.conversation.as_ref().filter(|_| first.format == CONVERSATION);
@@ -211,6 +216,7 @@ pub fn fields(session: &Session, command: &Command, args: &Value) -> Vec<Field> 
         let mut hint = about.trim_start_matches(FOR_THE_PERSON).trim_start_matches([':', ' ']).to_owned();
         if let Some(setting) = named_settings::find(args["key"].as_str()).filter(|_| format == SETTING_VALUE) {
             hint = format!("{}: {} Empty it for the default.", setting.title, setting.about);
+            hint.extend(setting.overridden(workspace));
             match setting.takes {
                 Takes::Words(words) => choices = words.split(' ').map(unlabelled).collect(),
                 Takes::Model => choices = self::choices(session, "model", args),

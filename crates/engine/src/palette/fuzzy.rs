@@ -53,6 +53,11 @@ impl Fuzzy {
         scored
     }
 
+    /// Whether the text has each word of `query` letter for letter.
+    pub(super) fn holds(&self, index: usize, query: &str) -> bool {
+        query.to_lowercase().split_whitespace().all(|word| self.text(index).contains(word))
+    }
+
     fn shortlist(&self, query: &str, wanted: impl Fn(usize) -> bool) -> Vec<usize> {
         let words: Vec<_> = query.split_whitespace().collect();
         let needed = words.iter().fold(0, |bits, word| bits | letters(word));

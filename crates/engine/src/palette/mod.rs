@@ -22,13 +22,15 @@ use serde_json::{Value, json};
 use self::words::Words;
 use crate::call::{Command, Kind, Surface};
 use crate::commands::catalog;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, intents};
 
 pub use self::fuzzy::Fuzzy;
 pub use crate::base::object_type::ObjectType;
 
 /// What a full-text hit scores for each letter of the query: a little under the same letters in a title.
 const TEXT_SCORE_A_LETTER: u32 = 18;
+/// Added for each letter of a query that a title holds as it is, so that it outranks a guess at a typing error.
+const SPELT_SCORE_A_LETTER: u32 = 20;
 /// Added for an object touched just now. It halves after a day.
 const RECENCY_SCORE: i64 = 24;
 /// Added when the query is the whole title.
@@ -167,7 +169,12 @@ impl Index {
 
     /// What `/model` picks from.
     pub fn of_models(workspace: &Workspace) -> Self {
-        Self { takes_any_model: true, ..Self::of(sources::models(workspace), None, Vec::new()) }
+        Self::of_models_and(workspace, None)
+    }
+
+    /// The same, with the model that a flag has named.
+    pub fn of_models_and(workspace: &Workspace, flagged: Option<&str>) -> Self {
+        Self { takes_any_model: true, ..Self::of(sources::models(workspace, flagged), None, Vec::new()) }
     }
 
     /// Everything. A provider that fails leaves a problem, and the rest still work.
@@ -208,10 +215,14 @@ impl Index {
             let hit = hits.entry(index).or_insert((0, true, excerpt));
             (hit.0, hit.1) = (hit.0.max(score), hit.1 && is_loose);
         };
-        for words in [query].into_iter().chain(self.without_verb(query)) {
-            self.titles.matches(words, is_wanted).into_iter().for_each(|(index, score)| add(index, score, false, None));
-        }
         let terms = if self.takes_any_model { Vec::new() } else { self.words.terms(query) };
+        let is_guessed = terms.iter().any(|term| term.is_guessed);
+        for words in [query].into_iter().chain(self.without_verb(query)) {
+            for (index, score) in self.titles.matches(words, is_wanted) {
+                let is_spelt = is_guessed && self.titles.holds(index, words);
+                add(index, score + u32::from(is_spelt) * SPELT_SCORE_A_LETTER * letters, false, None);
+            }
+        }
         for fit in self.fits(&terms, is_wanted) {
             add(fit.thing, everyday::score(fit, letters), !fit.is_whole, None);
         }
@@ -251,7 +262,7 @@ impl Index {
         let typed = typed.to_lowercase();
         let commands = self.items.iter().filter(|item| item.is_from_catalog() && item.preset.is_none());
         let mut rows: Vec<_> = commands.map(|item| item.row(0)).collect();
-        let begins_a_word = |name: &str| phrase::begins_a_word(name, &typed);
+        let begins_a_word = |name: &str| intents::begins_a_word(name, &typed);
         rows.retain(|row| begins_a_word(row.slash_name()) || begins_a_word(&row.slash_name().replace('_', "-")));
         rows.sort_by_key(|row| {
             let name = row.slash_name();

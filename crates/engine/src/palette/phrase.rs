@@ -1,17 +1,17 @@
 //! From what a person types to a call: slash commands and plain phrases. No model is asked.
 
-use bailiwick_intent::Intent;
+use bailiwick_ids::IntentId;
 use bailiwick_known::providers;
 use bailiwick_text as text;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::form::{Field, OnScreen, fields};
+use super::form::{Field, INTENT, NAMES, OnScreen, Shape, argument_for, fields};
 use super::{Invocation, Row, idle};
 use crate::call::{Command, Surface};
 use crate::commands::{ASK, MODEL_SETUP, PROMPT, SHELL, catalog};
 use crate::features::library::prompts::{self, slash_parts};
 use crate::session::Session;
-use crate::workspace::intents;
+use crate::workspace::{Workspace, intents};
 
 /// The row that runs a query as it was typed.
 pub struct Typed {
@@ -68,9 +68,9 @@ fn markdown_command(session: &Session, line: &str) -> Option<Invocation> {
 
 /// An intent's id or name first, `name=value` and `--switch` at the end, and between them the other arguments in order.
 fn with_arguments(session: &Session, command: &'static Command, mut rest: &str) -> Invocation {
-    let (mut args, mut asks) = (json!({}), Vec::new());
+    let mut args = json!({});
     let mut open = fields(session, command, &args);
-    let value = |field: &Field, typed: &str| field.value(session.workspace(), &[typed.to_owned()]);
+    let value = |field: &Field, typed: &str| value_of(session.workspace(), field, typed);
     while let Some(word) = rest.split_whitespace().next_back().filter(|_| command.id != SHELL.id) {
         let Some((index, typed)) = named_by(&open, word) else { break };
         let field = open.remove(index);
@@ -84,13 +84,11 @@ fn with_arguments(session: &Session, command: &'static Command, mut rest: &str) 
         args[open.remove(index).name] = json!(intent.id);
         rest = after.trim_start();
     }
-    if let Some(index) = open.iter().position(Field::takes_an_intent).filter(|_| !rest.is_empty()) {
-        let all = intents::all(session.workspace()).unwrap_or_default();
-        match called(&all, rest, command.works_on_an_intent || index == 0)[..] {
-            [] => {}
-            [intent] => (args[open.remove(index).name], rest) = (json!(intent.id), ""),
-            _ => (asks, rest) = (vec![open.remove(index).name], ""),
-        }
+    if let Some(index) = open.iter().position(Field::takes_an_intent).filter(|_| !rest.is_empty())
+        && !called(session.workspace(), rest, command.works_on_an_intent || index == 0).is_empty()
+    {
+        let field = open.remove(index);
+        (args[&field.name], rest) = (value(&field, rest), "");
     }
     // A small number is a turn of the present conversation, and no conversation's id.
     if open.iter().any(|field| field.format == "turn") && rest.parse::<u16>().is_ok() && rest.len() <= 4 {
@@ -99,30 +97,58 @@ fn with_arguments(session: &Session, command: &'static Command, mut rest: &str) 
     }
     open.retain(|field| !field.is_switch);
     let count = open.iter().filter(|field| field.is_required).count().max(1);
-    for (index, field) in open.iter().take(count).enumerate() {
-        let (typed, after) = rest.split_once(char::is_whitespace).filter(|_| index + 1 < count).unwrap_or((rest, ""));
+    for (index, field) in open.iter().enumerate() {
+        // One of a field's choices is all that it takes, so the rest is for the next, even if that is optional.
+        let is_all = |word: &str| {
+            let has = |typed: &str| field.choices.iter().any(|choice| choice == typed);
+            index + 1 < open.len() && field.shape != Shape::List && has(word) && !has(rest)
+        };
+        let first = rest.split_once(char::is_whitespace).filter(|(word, _)| index + 1 < count || is_all(word));
+        let (typed, after) = first.unwrap_or((rest, ""));
         if !typed.is_empty() {
             args[&field.name] = value(field, typed);
         }
         rest = after.trim_start();
     }
-    Invocation { command, args, asks }
+    Invocation::new(command, args)
 }
 
-/// The newest intent that has just this name. Or else, `in_part`, all in whose name each typed word begins a word.
-fn called<'a>(all: &'a [Intent], typed: &str, in_part: bool) -> Vec<&'a Intent> {
-    let typed = typed.to_lowercase();
-    let has_the_words = |intent: &&Intent| {
-        let name = intent.name.to_lowercase();
-        in_part && typed.split_whitespace().all(|word| begins_a_word(&name, word))
+/// The intents that `typed` may be a name for. An id is none, even one that only the ledger still knows.
+fn called(workspace: &Workspace, typed: &str, in_part: bool) -> Vec<IntentId> {
+    let Ok(all) = intents::with_drafts(workspace) else { return Vec::new() };
+    let is_an_id = all.find(typed).is_some() || workspace.ledger().changes().exist(&typed.into()).unwrap_or(true);
+    if is_an_id { Vec::new() } else { all.called(typed, in_part).iter().map(|intent| intent.id.clone()).collect() }
+}
+
+/// The argument for what was typed, with its id in place of each name that fits one intent.
+fn value_of(workspace: &Workspace, field: &Field, typed: &str) -> Value {
+    let mut value = field.value(workspace, &[typed.to_owned()]);
+    let entries = match &mut value {
+        Value::Array(entries) => &mut entries[..],
+        one => std::slice::from_mut(one),
     };
-    let exact = all.iter().rfind(|intent| intent.name.to_lowercase() == typed);
-    exact.map_or_else(|| all.iter().filter(has_the_words).collect(), |intent| vec![intent])
+    let is_a_name =
+        |word: &&str| field.format == INTENT || field.format == NAMES && !workspace.root().join(word).exists();
+    for entry in entries {
+        if let Some([id]) = entry.as_str().filter(is_a_name).map(|name| called(workspace, name, true)).as_deref() {
+            *entry = json!(id);
+        }
+    }
+    value
 }
 
-pub(super) fn begins_a_word(name: &str, typed: &str) -> bool {
-    let mut starts = name.match_indices(typed).map(|(at, _)| name[..at].chars().next_back());
-    starts.any(|before| before.is_none_or(|char| !char.is_alphanumeric()))
+/// Takes a name that fits several intents out of the call, and gives a field to choose among those.
+pub(super) fn which_intent(session: &Session, Invocation { command, args, .. }: &mut Invocation) -> Option<Field> {
+    let name = argument_for(command, INTENT)?;
+    let typed = args[&name].as_str()?.to_owned();
+    let meant = Some(called(session.workspace(), &typed, true)).filter(|meant| meant.len() > 1)?;
+    args.as_object_mut()?.remove(&name);
+    let mut field = fields(session, command, args).into_iter().find(|field| field.name == name)?;
+    let all = field.choices.drain(..).zip(field.labels.drain(..));
+    (field.choices, field.labels) = all.filter(|(id, _)| meant.iter().any(|meant| **meant == **id)).unzip();
+    field.hint = format!("{} intents have “{}” in their names. Choose one.", meant.len(), text::one_line(&typed, 80));
+    field.is_required = true;
+    Some(field)
 }
 
 /// The field that `name=value`, `--switch` or `--choice` names, and what is typed into it.

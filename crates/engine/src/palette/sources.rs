@@ -181,8 +181,9 @@ fn extensions(workspace: &Workspace) -> Provided {
     Ok(items)
 }
 
-/// The models of the providers that are set up, each one's usual model first, and then the other providers.
-pub(super) fn models(workspace: &Workspace) -> Vec<Item> {
+/// The person's own models that no table lists, then those of the providers that are set up, each one's usual model
+/// first, and then the other providers.
+pub(super) fn models(workspace: &Workspace, flagged: Option<&str>) -> Vec<Item> {
     // A cloud may need no key, and then only the settings show that it is in use.
     let configured = workspace.config().model.as_deref().and_then(|model| model.split('/').next());
     let is_ready = |provider: &Provider| configured == Some(provider.id) || keys::has_key(workspace, *provider);
@@ -194,8 +195,15 @@ pub(super) fn models(workspace: &Workspace) -> Vec<Item> {
             .any(|provider| provider.id == model.provider && provider.hosted.is_some_and(|it| it.1 == model.name))
     };
     listed.sort_by_key(|model| !is_usual(model));
+    let mut own = Vec::from_iter(flagged.into_iter().chain(workspace.config().model.as_deref()));
+    own.dedup();
+    own.retain(|id| listed.iter().all(|listed| listed.id() != *id));
     let listed = listed.iter().map(|listed| model(&listed.id(), &model_facts::summary(listed)));
-    listed.chain(others.into_iter().map(|other| provider(workspace, other))).collect()
+    own.into_iter()
+        .map(|id| model(id, "configured"))
+        .chain(listed)
+        .chain(others.into_iter().map(|other| provider(workspace, other)))
+        .collect()
 }
 
 pub(super) fn model(id: &str, about: &str) -> Item {

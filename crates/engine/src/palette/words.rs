@@ -37,6 +37,8 @@ const SYNONYMS: &[&str] = &[
     "answer reply response message",
     "previous earlier old past recent yesterday",
     "done finish complete",
+    "retry rerun restart",
+    "fail crashed stuck",
 ];
 const MAX_WORDS: usize = 12;
 /// How well a word fits that is not quite the same.
@@ -63,6 +65,8 @@ pub(super) struct Term {
     /// The fewer things it fits, the more it says.
     weight: f32,
     pub is_vague: bool,
+    /// It fits only if it is a typing error.
+    pub is_guessed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +76,8 @@ pub(super) struct Fit {
     pub quality: f32,
     /// Every word that says something was found.
     pub is_whole: bool,
+    /// One of its names was said in full.
+    pub is_named: bool,
 }
 
 impl Words {
@@ -95,16 +101,18 @@ impl Words {
         let fit = |(thing, names): &(usize, Vec<Vec<usize>>)| {
             let anywhere = |term: &Term| names.iter().map(|name| best(term, name)).fold(0.0, f32::max);
             let found = terms.iter().map(|term| term.weight * anywhere(term)).sum::<f32>() / total;
+            let is_said = |word: &usize| terms.iter().any(|term| term.fits[*word] > 0.0);
             // Words that stand together in one name, and leave little of it over, count for more.
             let together = |name: &Vec<usize>| {
                 let said = terms.iter().map(|term| term.weight * best(term, name)).sum::<f32>() / total;
-                let used = name.iter().filter(|word| terms.iter().any(|term| term.fits[**word] > 0.0)).count();
+                let used = name.iter().filter(|word| is_said(word)).count();
                 said * (1.0 + used as f32 / name.len().max(1) as f32) / 2.0
             };
             (found >= 0.4).then(|| Fit {
                 thing: *thing,
                 quality: (found + names.iter().map(together).fold(0.0, f32::max)) / 2.0,
                 is_whole: terms.iter().all(|term| term.is_vague || anywhere(term) > 0.0),
+                is_named: names.iter().any(|name| !name.is_empty() && name.iter().all(is_said)),
             })
         };
         let mut fits: Vec<_> = self.things.iter().filter(|(thing, _)| wanted(*thing)).filter_map(fit).collect();
@@ -146,7 +154,8 @@ impl Words {
         // Of an unknown word, nobody can tell how much it says.
         let rarity = (1.0 + self.things.len() as f32 / if fitted == 0 { 12.0 } else { fitted as f32 }).ln();
         let is_vague = VAGUE.split(' ').any(|vague| vague == typed);
-        Term { fits, weight: rarity * if is_vague { VAGUE_WEIGHT } else { 1.0 }, is_vague }
+        let is_guessed = direct.iter().copied().fold(0.0, f32::max) == MISTYPED;
+        Term { fits, weight: rarity * if is_vague { VAGUE_WEIGHT } else { 1.0 }, is_vague, is_guessed }
     }
 }
 

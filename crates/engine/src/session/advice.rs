@@ -27,7 +27,7 @@ pub(crate) struct Advice {
 struct Noted(Mutex<Vec<Advice>>);
 
 pub(crate) fn note(session: &Session, caller: Caller, (command, args): (&str, &Value), text: &str, may_quote: bool) {
-    if caller == Caller::Person && (text.contains("`bailiwick ") || text.contains("--")) {
+    if caller == Caller::Person && ["`bailiwick ", "`/", "--"].iter().any(|start| text.contains(start)) {
         let mut noted = locked(&session.state::<Noted>().0);
         noted.push(Advice { text: text.to_owned(), command: command.to_owned(), args: args.clone(), may_quote });
         let over = noted.len().saturating_sub(KEPT);

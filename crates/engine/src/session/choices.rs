@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::approvals::{Approval, Risk};
 
+/// How the topic of the person's own call ends.
+pub(crate) const BY_THE_PERSON: &str = " by the person";
 const TOPIC_BYTES: usize = 160;
 /// The words of a person who leaves an agent's question to the agent.
 const YOU_DECIDE: &str = "Decide yourself.";
@@ -105,8 +107,11 @@ impl Approval {
     }
 }
 
-/// A topic that names a call does so as `command {arguments}`.
+/// A topic that names a call does so as `command {arguments}`. The person has just given those of their own call.
 fn in_words(topic: &str) -> String {
+    if let Some(own) = topic.strip_suffix(BY_THE_PERSON) {
+        return format!("{} when I ask for it", if own.ends_with('}') { "exactly this" } else { own });
+    }
     let spelt =
         topic.split_once(' ').filter(|(command, _)| command.chars().all(|it| it.is_ascii_lowercase() || it == '_'));
     let reworded = spelt.and_then(|(command, rest)| {

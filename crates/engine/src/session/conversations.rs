@@ -1,8 +1,11 @@
 //! The tables `conversations` and `messages`, and `message_words`, the index for searching them. A set-up and a
 //! message's body are JSON that the agent crate gives its meaning.
 
+use std::sync::LazyLock;
+
 use bailiwick_ids::SessionId;
 use bailiwick_text as text;
+use regex::Regex;
 use rusqlite::Connection;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -90,13 +93,21 @@ pub fn append(
         if prompt.is_some() || turn == 0 {
             let sql = "INSERT INTO conversations (session, title, updated_at, setup) VALUES (?1, ?2, ?3, ?4)
                        ON CONFLICT DO UPDATE SET updated_at = ?3, setup = ?4, title = iif(?5 = 1, ?2, title)";
-            let title = text::one_line(prompt.unwrap_or("Shell commands"), 100);
+            let title = title_from(prompt.unwrap_or("Shell commands"));
             db.execute(sql, (id, title, now, stored_json(setup), turn))?;
         }
         let sql =
             "INSERT INTO messages (session, turn, at, is_meta, restarts, prompt, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
         db.prepare_cached(sql)?.execute((id, turn, now, is_meta, restarts, prompt, stored_json(body))).map(drop)
     })?)
+}
+
+/// A prompt on one line. The file that a pasted image was saved in means nothing to the person who pasted it.
+pub(crate) fn title_from(prompt: &str) -> String {
+    static PASTED: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"@"/[^"]*/output/image-\w{6}"|@/\S*/output/image-\w{6}\b"#).ok());
+    let pasted = prompt.contains("/image-").then(|| PASTED.as_ref()).flatten();
+    text::one_line(&pasted.map_or(prompt.into(), |pasted| pasted.replace_all(prompt, "[image]")), 100)
 }
 
 /// A session's messages from the last summary on.
@@ -145,6 +156,12 @@ pub fn count_rewound(workspace: &Workspace, session: &SessionId) -> Result<i64, 
     workspace.number("SELECT count(*) FROM messages WHERE session = ? AND rewound", [session])
 }
 
+/// Whether nothing has been said since it was rewound.
+pub(crate) fn ends_rewound(workspace: &Workspace, session: &SessionId) -> Result<bool, Refusal> {
+    let sql = "SELECT rewound FROM messages WHERE session = ? ORDER BY id DESC LIMIT 1";
+    Ok(workspace.column(sql, [session])?.pop().unwrap_or(false))
+}
+
 /// The id of the workspace's newest message, or 0.
 pub fn newest_id(workspace: &Workspace) -> Result<i64, Refusal> {
     workspace.number("SELECT max(id) FROM messages", [])
@@ -163,11 +180,13 @@ pub fn find(workspace: &Workspace, session: &SessionId) -> Result<Option<(String
 }
 
 /// Of a fork's turns from `turn` on, those that it was made with, each with the session that did its work. A copy
-/// keeps a message's time, and all forks of one conversation share its cache key.
+/// keeps a message's time, and all forks of one conversation share its cache key. `rewound` asks for the turns that it has
+/// forgotten instead.
 pub(crate) fn inherited_turns(
     workspace: &Workspace,
     session: &SessionId,
     turn: i64,
+    rewound: bool,
 ) -> Result<Vec<(SessionId, i64)>, Refusal> {
     let sql = "WITH keyed AS (
                    SELECT session, coalesce(iif(json_valid(setup), setup ->> 'cache_key', NULL), session) AS key
@@ -179,9 +198,9 @@ pub(crate) fn inherited_turns(
                        AND prompt IS NOT NULL
                    GROUP BY turn, at
                ) WHERE session <> ?1 AND (turn, at) IN (
-                   SELECT turn, at FROM messages WHERE session = ?1 AND turn >= ?2 AND NOT rewound
+                   SELECT turn, at FROM messages WHERE session = ?1 AND turn >= ?2 AND rewound = ?3
                ) ORDER BY turn";
-    workspace.rows(sql, (session, turn))
+    workspace.rows(sql, (session, turn, rewound))
 }
 
 /// The session, title and time of each that was added to after `ms`, newest first.

@@ -104,7 +104,9 @@ impl Inbox {
         let mut found = Vec::new();
         for (id, words, _) in workspace.rows::<(SessionId, String, i64)>(sql, [])? {
             if !conversations::exists(workspace, &id)? {
-                found.extend(sessions::created_at(workspace, &id)?.map(|at| (at, id, text::one_line(&words, 100))));
+                found.extend(
+                    sessions::created_at(workspace, &id)?.map(|at| (at, id, conversations::title_from(&words))),
+                );
             }
         }
         found.sort_by_key(|(at, ..)| -at);

@@ -16,7 +16,7 @@ type History = Vec<(Change, Option<i64>)>;
 
 /// The files that it may have edited at or after `since_ms`.
 pub(crate) fn files(workspace: &Workspace, id: &SessionId, since_ms: i64) -> Result<Vec<(PathBuf, History)>, Refusal> {
-    let (inherited, changes) = (conversations::inherited_turns(workspace, id, 0)?, workspace.ledger().changes());
+    let (inherited, changes) = (conversations::inherited_turns(workspace, id, 0, false)?, workspace.ledger().changes());
     let mut paths = BTreeSet::new();
     for session in BTreeSet::from_iter(inherited.iter().map(|(session, _)| session).chain([id])) {
         paths.extend(changes.paths_of_session(session, since_ms)?);

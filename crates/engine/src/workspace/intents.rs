@@ -17,6 +17,7 @@ use crate::base::{files, locked};
 
 pub(crate) const FILE_NAME: &str = "active_intents.yaml";
 pub(crate) const MAX_BYTES: u64 = bailiwick_intent::MAX_BYTES as u64;
+const NAMED_AT_MOST: usize = 20;
 
 pub(crate) struct Intents {
     shared: Source<IntentFile>,
@@ -111,6 +112,17 @@ impl Listed {
 
     pub fn find(&self, id: &str) -> Option<&Intent> {
         self.0.iter().find_map(|file| file.find(id))
+    }
+
+    /// The newest intent that has just this name. Or else, `in_part`, all in whose name each typed word begins a word.
+    pub(crate) fn called(&self, typed: &str, in_part: bool) -> Vec<&Intent> {
+        let typed = typed.trim().to_lowercase();
+        let has_the_words = |intent: &&Intent| {
+            let name = intent.name.to_lowercase();
+            in_part && !typed.is_empty() && typed.split_whitespace().all(|word| begins_a_word(&name, word))
+        };
+        let exact = self.iter().filter(|intent| intent.name.to_lowercase() == typed).last();
+        exact.map_or_else(|| self.iter().filter(has_the_words).collect(), |intent| vec![intent])
     }
 }
 
@@ -209,13 +221,32 @@ fn holder<'a>(workspace: &'a Workspace, id: &str) -> Result<(&'a Source<IntentFi
 
 pub(crate) fn not_found<T>(workspace: &Workspace, id: &str) -> Result<T, Refusal> {
     let open = open_ids(workspace)?;
-    let next = if open.is_empty() {
+    let next = if let Some(likely) = likely(workspace, id) {
+        Next::say(likely)
+    } else if open.is_empty() {
         Next::say("None is open. `bailiwick intent list` shows all.")
     } else {
-        Next::say(format!("The open ones are: {}.", text::one_line(&open.join(", "), 400)))
+        Next::say(format!("The open ones are: {}.", with_names(listed(workspace)?.open(), ", ")))
     };
     let what = format!("There is no intent \"{}\".", text::one_line(id, 80));
     Err(Refusal::new(Code::IntentNotFound, what, next).with_data(json!({"available_intent_ids": open})))
+}
+
+/// A question that names the intents which are called something like `typed`.
+pub(crate) fn likely(workspace: &Workspace, typed: &str) -> Option<String> {
+    let all = listed(workspace).ok()?;
+    let meant = all.called(typed, true);
+    (!meant.is_empty()).then(|| format!("Did you mean {}?", with_names(meant.into_iter(), " or ")))
+}
+
+fn with_names<'a>(intents: impl Iterator<Item = &'a Intent>, separator: &str) -> String {
+    let named = |intent: &Intent| format!("{} ({})", text::one_line(&intent.id, 80), text::inert(&intent.name, 60));
+    text::some_of(intents.map(named), NAMED_AT_MOST, separator)
+}
+
+pub(crate) fn begins_a_word(name: &str, typed: &str) -> bool {
+    let mut starts = name.match_indices(typed).map(|(at, _)| name[..at].chars().next_back());
+    starts.any(|before| before.is_none_or(|char| !char.is_alphanumeric()))
 }
 
 /// Models and shells often put the root's own path in front of a pattern, which would then own nothing.

@@ -50,3 +50,16 @@ pub const ALL: &[Setting] = &[
 pub fn find(key: Option<&str>) -> Option<&'static Setting> {
     ALL.iter().find(|setting| Some(setting.key) == key)
 }
+
+impl Setting {
+    /// A sentence to go with the person's own value, if the repository's is the one in force.
+    pub(crate) fn overridden(&self, workspace: &super::Workspace) -> Option<String> {
+        let file = workspace.settings_file().ok()?;
+        let theirs = file
+            .table
+            .get(self.key)
+            .filter(|it| !it.is_array() && workspace.config().given.get(self.key) == Some(it))?;
+        let place = workspace.shown(&file.path).display();
+        Some(format!(" This is your own value. In this repository it stays {theirs}, since {place} says so."))
+    }
+}

@@ -77,7 +77,7 @@ pub struct Executed {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Form {
-    title: &'static str,
+    title: String,
     /// Send it back, with `fields`
     payload: Invocation,
     fields: Vec<Field>,
@@ -190,7 +190,11 @@ fn run(
 fn unmade(Invocation { command, args, .. }: Invocation, fields: Vec<Field>) -> Executed {
     let reason = format!("{} needs arguments, so nothing was done. It takes {}.", command.id, command.signature());
     let result = CommandResult::unmade(command.id, args.clone(), reason);
-    let form = Form { title: command.title, payload: Invocation::new(command, args), fields };
+    // A form of a few fields would not show what it acts on.
+    let is_unshown = |name: &&str| command.works_on_an_intent && fields.iter().all(|field| field.name != *name);
+    let intent = ["intent", "id"].into_iter().filter(is_unshown).find_map(|name| args[name].as_str());
+    let title = intent.map_or(command.title.into(), |id| format!("{} ({})", command.title, text::one_line(id, 80)));
+    let form = Form { title, payload: Invocation::new(command, args), fields };
     Executed { result: Some(result), form: Some(form), ..Executed::default() }
 }
 

@@ -109,7 +109,7 @@ fn within_limit(query: &str) -> Answer<&str> {
 }
 
 pub fn models(context: &Context, words: Words) -> Answer<Json<Models>> {
-    let index = Index::of_models(&context.workspace.current());
+    let index = Index::of_models_and(&context.workspace.current(), context.workspace.options.model.as_deref());
     Ok(Json(Models { models: index.search(within_limit(&words.q)?, None, MAX_ROWS) }))
 }
 

@@ -21,7 +21,12 @@ fn rewind_lists_the_prompts_and_copy_gives_the_terminal_the_last_answer() {
     chat.sends("/copy").settles_on("Copied");
     assert_has(&chat.raw(), "\x1b]52;c;VHdvLg==\x07");
 
-    chat.sends("/rewind 2").sees("always allow rewind (").sends("n").sees("Reason").sends("").settles_on("Cancelled.");
+    chat.sends("/rewind 2")
+        .sees("always allow exactly this when I ask for it")
+        .sends("n")
+        .sees("Reason")
+        .sends("")
+        .settles_on("Cancelled.");
     assert_lacks(&chat.look(|screen| screen.contents()), "✗");
     chat.sends("/rewind").sees("2  second words").sees("1  first words").sends("second");
     chat.sees("It forgets these turns").sends("y").sees("is back before turn 2");

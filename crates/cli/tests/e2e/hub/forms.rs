@@ -165,3 +165,72 @@ fn a_call_that_the_person_declined_has_not_failed() {
 
     assert_eq!(hub.get("/api/command/recent")["recent"][0]["failed"], false);
 }
+
+fn labels(advised: &Value) -> Vec<&str> {
+    advised["steps"].as_array().unwrap().iter().map(|step| step["label"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_name_that_fits_several_intents_offers_those_and_a_miss_names_the_likely_one() {
+    let repo = Repo::new();
+    for name in ["Strict base64", "Strict dates", "Tuning"] {
+        repo.bailiwick(&["intent", "new", name]).succeeds();
+    }
+    let hub = repo.serve(&[]);
+
+    for line in ["/diff strict", "/intent_edit strict", "/commit intent=strict"] {
+        let which = hub.execute(json!({"input": line}))["form"]["fields"][0].take();
+        assert_eq!(which["choices"], json!(["INT-002", "INT-001"]), "{line}");
+        assert_eq!(which["hint"], "2 intents have “strict” in their names. Choose one.");
+    }
+    let typed = hub.get("/api/command/search?q=/commit%20tuning%20with%3Dbase64")["typed"].take();
+    assert_eq!(typed["payload"]["args"], json!({"intent": "INT-003", "with": ["INT-001"]}));
+    repo.bailiwick(&["diff", "tuning"]).exits(1).says("Did you mean INT-003 (Tuning)?");
+    repo.bailiwick(&["diff", "zebra"]).exits(1).says("The open ones are: INT-001 (Strict base64), INT-002");
+}
+
+#[test]
+fn a_commit_that_builds_on_another_offers_both_ways_and_names_each_file_once() {
+    let repo = Repo::new().file("a", "1\n").intent("A", &["a"]).intent("B", &["a"]).committed();
+    repo.agent("A").edits("a", "1", "2").succeeds();
+    repo.agent("B").edits("a", "2", "3").succeeds();
+    let hub = repo.serve(&[]);
+
+    let advised = hub.execute(json!({"input": "/commit B"}))["advised"].take();
+
+    assert_eq!(labels(&advised), ["Commit A first", "Commit B with A"]);
+    for (step, whose) in [(0, "From A"), (1, "From B")] {
+        let asked = hub.execute(json!({"payload": advised["steps"][step]["payload"]}));
+        let detail = asked["approval"]["question"]["detail"].as_str().unwrap();
+        assert!(detail.contains(whose) && detail.matches("changed a").count() == 1, "{detail}");
+        hub.decide(&asked["approval"], false);
+    }
+    let asked = hub.execute(json!({"payload": {"command": "commit", "args": {"intent": "B"}, "asks": ["with"]}}));
+    assert_eq!(asked["form"]["title"], "Commit one intent's lines (B)");
+}
+
+#[test]
+fn a_slash_command_in_a_message_is_a_button() {
+    let repo = Repo::new();
+    let advised = repo.serve(&[]).execute(json!({"input": "/fleet_stop"}))["advised"].take();
+    assert_eq!(advised["text"], "No fleet is at work. “Show the agents at work” shows the latest.");
+    assert_eq!(advised["steps"][0]["payload"]["command"], "fleet");
+}
+
+#[test]
+fn a_setting_is_typed_on_one_line_is_recent_when_refused_and_says_what_overrides_it() {
+    let repo = Repo::new().file(".orchestration/config.toml", "max_turns = 20\n").config("model = 'compat/mine'\n");
+    let hub = repo.serve(&[]);
+
+    let asked = hub.execute(json!({"input": "/setting_set max_turns 50"}));
+    assert_has(&asked["approval"]["choices"].to_string(), "always allow exactly this when I ask for it");
+    hub.approves(&asked);
+    hub.execute(json!({"input": "/setting_set max_cost -1"}));
+
+    let value = hub.form("setting_set", json!({"key": "max_turns"}))["value"].take();
+    assert_eq!(value["text"], "50");
+    assert_has(&value["hint"].to_string(), "your own value. In this repository it stays 20");
+    let recent = hub.get("/api/command/recent")["recent"][0].take();
+    assert_eq!((&recent["payload"]["args"]["value"], &recent["failed"]), (&json!("-1"), &json!(true)));
+    assert_eq!(hub.get("/api/command/models")["models"][0]["title"], "compat/mine");
+}

@@ -11,7 +11,7 @@ use crate::base::outcome::{Code, Refusal};
 use crate::call::rewrite::{Change, difference};
 use crate::call::{Action, Call, Effect};
 use crate::session::approvals::{self, Answer, Question, Risk};
-use crate::session::{Caller, handshake, outside_scope};
+use crate::session::{Caller, choices, handshake, outside_scope};
 use crate::workspace::config::ApprovalMode;
 
 pub(super) fn check(call: &mut Call, action: &dyn Action) -> Result<(), Refusal> {
@@ -80,8 +80,8 @@ fn question(call: &Call, action: &dyn Action) -> Result<Option<Question>, Refusa
     if call.command.risky && action.needs_approval(call)? {
         let detail = action.preview(call)?.unwrap_or_else(|| crate::base::schema::in_words(call.args));
         // An "always" that the person gives for their own use must not cover agents.
-        let by = if call.caller == Caller::Person { "the person" } else { "an agent" };
-        let topic = format!("{} by {by}", action.topic(call)?);
+        let by = if call.caller == Caller::Person { choices::BY_THE_PERSON } else { " by an agent" };
+        let topic = format!("{}{by}", action.topic(call)?);
         // A long preview scrolls away, so the title says whose work is at stake.
         let title = match intent_at_stake(call)?.filter(|_| call.command.works_on_an_intent) {
             Some(id) if call.args["session"].is_null() => {

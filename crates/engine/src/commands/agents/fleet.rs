@@ -4,8 +4,10 @@ use crate::commands::prelude::*;
 use crate::fleet::{self, Row, State, board, members, presence};
 use crate::session::inbox;
 
-pub const FLEET: Command =
-    Command::new::<Board>("fleet", "Show the agents at work, and the latest fleet", Kind::Search).for_anyone().quiet();
+pub const FLEET: Command = Command::new::<Board>("fleet", "Show the agents at work", Kind::Search)
+    .described("Show the agents at work, and the latest fleet")
+    .for_anyone()
+    .quiet();
 pub const FLEET_STOP: Command = Command::new::<StopAll>("fleet_stop", "Stop the fleet", Kind::Run).quiet();
 pub const AGENT_STEER: Command =
     Command::new::<Steer>("agent_steer", "Steer a running agent", Kind::Run).quiet().unrepeatable();
@@ -51,7 +53,7 @@ impl Action for StopAll {
     fn run(&self, call: &Call) -> Outcome {
         match members::ask_fleets_to_stop(call.workspace)? {
             true => Ok(Output::new("Stopping the fleet. Its unfinished intents stay open.")),
-            false => Err(Refusal::error("No fleet is at work.", format!("/{} shows the latest.", FLEET.id))),
+            false => Err(Refusal::error("No fleet is at work.", format!("`/{}` shows the latest.", FLEET.id))),
         }
     }
 }
@@ -90,6 +92,6 @@ fn live_agent(call: &Call, wanted: &str) -> Result<Row, Refusal> {
     let meant = board::rows(call.workspace)?.into_iter().filter(|row| row.live && is_meant(row));
     meant.min_by_key(|row| (row.session != wanted, row.state == State::Idle)).ok_or_else(|| {
         let what = format!("No agent is running as \"{}\".", text::one_line(wanted, 80));
-        Refusal::error(what, format!("/{} shows those that are.", FLEET.id))
+        Refusal::error(what, format!("`/{}` shows those that are.", FLEET.id))
     })
 }

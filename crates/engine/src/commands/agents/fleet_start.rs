@@ -70,7 +70,7 @@ impl Action for Start {
         let mut child = command.spawn().map_err(failed)?;
         let outcome = loop {
             let has_ended = child.try_wait().map_err(failed)?.is_some();
-            match first_word(&log, has_ended) {
+            match first_word(call, &log, has_ended) {
                 Some(outcome) => break outcome,
                 None if call.session.is_interrupted() => {
                     let _ = child.kill();
@@ -113,9 +113,8 @@ impl Start {
 }
 
 /// Whether the fleet got under way, once its events tell.
-fn first_word(log: &Path, has_ended: bool) -> Option<Outcome> {
+fn first_word(call: &Call, log: &Path, has_ended: bool) -> Option<Outcome> {
     let printed = fs::read(log).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default();
-    let follow = format!("/{} shows it, and /{} stops it.", FLEET.id, FLEET_STOP.id);
     let mut events = printed.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let mut notices = String::new();
     let told = events.find_map(|event| match event["type"].as_str()? {
@@ -125,6 +124,7 @@ fn first_word(log: &Path, has_ended: bool) -> Option<Outcome> {
         }
         "fleet" => {
             let intents = text::counted(event["intents"].as_array()?.len(), "intent");
+            let follow = call.advise(format!("`/{}` shows it, and `/{}` stops it.", FLEET.id, FLEET_STOP.id));
             let data = json!({"fleet": event["fleet"], "intents": event["intents"]});
             Some(Ok(Output::new(format!("A fleet has started on {intents}. {follow}{notices}")).with_data(data)))
         }

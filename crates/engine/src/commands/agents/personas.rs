@@ -49,15 +49,16 @@ struct New {
 
 impl Action for Show {
     fn run(&self, call: &Call) -> Outcome {
-        let Some(name) = &self.name else { return list(call.workspace) };
+        let Some(name) = &self.name else { return list(call) };
         match running::agent_of(call.workspace, &name.into())? {
             Some(agent) => show_running(call.workspace, &agent),
-            None => Ok(show_persona(call.workspace, &persona::find(call.workspace, name)?)),
+            None => Ok(show_persona(call, &persona::find(call.workspace, name)?)),
         }
     }
 }
 
-fn list(workspace: &Workspace) -> Outcome {
+fn list(call: &Call) -> Outcome {
+    let workspace = call.workspace;
     let (personas, running, mut page) = (persona::all(workspace), presence::running_agents(workspace)?, String::new());
     for Persona { entry, .. } in personas.sound() {
         let _ = writeln!(page, "{}: {} ({})", entry.name, text::clip(&entry.description, 200), entry.source(workspace));
@@ -67,17 +68,19 @@ fn list(workspace: &Workspace) -> Outcome {
         page += "\nRunning:\n";
         page.extend(running.iter().map(|agent| format!("  {}  {}\n", agent.session, agent.title())));
     }
-    let _ = write!(page, "\n/{} NAME TASK starts one, and /{} makes one.", SPAWN_AGENT.id, AGENT_NEW.id);
+    page += &call.advise(format!("\n`/{} NAME TASK` starts one, and `/{}` makes one.", SPAWN_AGENT.id, AGENT_NEW.id));
     let described: Vec<_> = personas.sound().map(|persona| as_data(workspace, persona)).collect();
     let problems: Vec<_> = personas.problems().collect();
     Ok(Output::new(page).with_data(json!({"agents": described, "running": running, "problems": problems})))
 }
 
-fn show_persona(workspace: &Workspace, persona: &Persona) -> Output {
-    let entry = &persona.entry;
+fn show_persona(call: &Call, persona: &Persona) -> Output {
+    let (workspace, entry) = (call.workspace, &persona.entry);
     let terms = table([("From", entry.source(workspace))].into_iter().chain(persona.terms()));
-    let usage =
-        format!("/{} {1} TASK starts it, as does `bailiwick run --agent {1} TASK`.", SPAWN_AGENT.id, entry.name);
+    let usage = call.advise(format!(
+        "`/{} {1} TASK` starts it, as does `bailiwick run --agent {1} TASK`.",
+        SPAWN_AGENT.id, entry.name
+    ));
     let mut data = as_data(workspace, persona);
     data["prompt"] = entry.body.as_str().into();
     Output::new(format!("{}: {}\n{terms}\n{}\n\n{usage}", entry.name, entry.description, entry.body)).with_data(data)
@@ -141,7 +144,7 @@ impl Action for New {
         } else {
             records::update(workspace, &path, fill)?;
         }
-        let Output { text, data } = show_persona(workspace, &persona::find(workspace, &name)?);
+        let Output { text, data } = show_persona(call, &persona::find(workspace, &name)?);
         Ok(Output { text: format!("Wrote {shown}.\n\n{text}"), data })
     }
 }

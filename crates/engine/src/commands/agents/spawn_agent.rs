@@ -62,8 +62,8 @@ impl Action for Spawn {
         if is_awaited {
             return conclude(&session, &name, job(&self.task), parent.output_budget());
         }
-        let started =
-            format!("{name} is at work in session {0}. /agents {0} shows it, and /agent_stop ends it.", session.id());
+        let next = call.advise(format!("`/agents {0}` shows it, and `/agent_stop {0}` ends it.", session.id()));
+        let started = format!("{name} is at work in session {}. {next}", session.id());
         let data = json!({"agent": name, "session": session.id(), "quiet": true});
         let (task, args) = (self.task.clone(), call.args.clone());
         let work = move || {

@@ -123,7 +123,7 @@ impl Action for Create {
             return Err(Refusal::error(what, "Give a path outside it, such as ../NAME or ~/NAME."));
         }
         if fs::read_dir(&path).is_ok_and(|mut entries| entries.next().is_some()) {
-            let next = format!("/{} opens it as it is.", WORKSPACE_OPEN.id);
+            let next = format!("`/{}` opens it as it is.", WORKSPACE_OPEN.id);
             return Err(Refusal::error(format!("{} is not empty.", path.display()), next));
         }
         fs::create_dir_all(&path).map_err(|cause| files::io_refusal("make", &path, &cause))?;

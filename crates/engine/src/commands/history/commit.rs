@@ -115,7 +115,9 @@ impl Commit {
                         "\"{}\" is neither an intent nor a file. Nothing was committed.",
                         text::one_line(word, 200)
                     );
-                    return Err(Refusal::error(what, "`bailiwick intent list` and `git status` show what there is."));
+                    let next = intents::likely(call.workspace, word);
+                    let all = "`bailiwick intent list` and `git status` show what there is.";
+                    return Err(Refusal::error(what, next.as_deref().unwrap_or(all)));
                 }
             }
         }
@@ -263,12 +265,14 @@ impl Action for Commit {
             }
         };
         let records = plan.records().into_iter().map(|path| format!("recorded in {}", name(&path)));
-        let files = listed(plan.files.iter().map(summary).chain(records).collect());
         let branch = plan.branch.as_deref().map_or("a detached HEAD".to_owned(), |branch| text::one_line(branch, 200));
         let patch = diff::excerpt(call, &plan.files, &call.advise(format!("`bailiwick diff {intent}`")))?;
+        let unshown = plan.files.iter().map(summary).filter(|file| patch.lines().all(|line| line != file));
+        let rest = listed(unshown.chain(records).collect());
+        let rest = if rest.is_empty() { rest } else { format!("\n\nAlso:\n{rest}") };
         let note = self.unconfirmed_note(call, intent);
         let place = if self.amend == Some(true) { "into the last commit of" } else { "onto" };
-        Ok(Some(format!("{}\n\nFrom {intent}, {place} {branch}:\n{files}{note}{patch}", text::clip(message, 4000))))
+        Ok(Some(format!("{}\n\nFrom {intent}, {place} {branch}:\n{note}{patch}{rest}", text::clip(message, 4000))))
     }
 
     fn run(&self, call: &Call) -> Outcome {

@@ -49,7 +49,8 @@ impl Rewind {
 
     /// The other conversations that still have turns whose changes are undone with this one's, oldest first.
     fn sharers(&self, call: &Call) -> Result<Vec<SessionId>, Refusal> {
-        let inherited = conversations::inherited_turns(call.workspace, &self.session, self.turn.unwrap_or(i64::MAX))?;
+        let inherited =
+            conversations::inherited_turns(call.workspace, &self.session, self.turn.unwrap_or(i64::MAX), false)?;
         let mut sessions: Vec<_> = inherited.into_iter().map(|(session, _)| session).collect();
         sessions.dedup();
         sessions.retain(|session| self.planned.borrow().as_ref().is_some_and(|planned| planned.has_work_of(session)));
@@ -68,7 +69,7 @@ impl Action for Rewind {
             let selection = Selection {
                 session: Some(self.session.clone()),
                 turns: Some(turn..=i64::MAX),
-                inherited: conversations::inherited_turns(call.workspace, &self.session, turn)?,
+                inherited: conversations::inherited_turns(call.workspace, &self.session, turn, false)?,
                 ..Selection::default()
             };
             let about = format!("session {} from turn {turn} on", text::one_line(&self.session, 200));
@@ -101,9 +102,7 @@ impl Action for Rewind {
         };
         let sharers = self.sharers(call)?;
         let undo = |planned: Planned| {
-            let authors = sharers.iter().chain([session].into_iter().filter(|own| planned.has_work_of(own)));
-            let redos: Vec<_> = authors.map(|author| format!("`bailiwick redo --session {author}`")).collect();
-            planned.apply(call, &format!("To bring it back, use {}.", redos.join(" and then ")))
+            planned.apply(call, &format!("To bring it back, use `bailiwick redo --session {session}`."))
         };
         let undone = self.planned.take().map(undo).transpose()?;
         conversations::rewind(call.workspace, session, turn)?;
@@ -130,5 +129,5 @@ fn fork_note(sharers: &[SessionId]) -> String {
 }
 
 fn listed(turns: &[(i64, String)]) -> String {
-    turns.iter().map(|(turn, prompt)| format!("{turn:>4}  {}\n", text::one_line(prompt, 100))).collect()
+    turns.iter().map(|(turn, prompt)| format!("{turn:>4}  {}\n", conversations::title_from(prompt))).collect()
 }

@@ -10,7 +10,7 @@ use super::{
     unconfirmed_note,
 };
 use crate::commands::prelude::*;
-use crate::session::{Caller, handshake};
+use crate::session::{Caller, conversations, handshake};
 use crate::workspace::access;
 
 pub const UNDO: Command =
@@ -68,7 +68,11 @@ impl Undo {
         let direction = if call.command.id == REDO.id { Direction::Redo } else { Direction::Undo };
         // Whatever was undone can come back.
         let unconfirmed = direction == Direction::Redo || takes_unconfirmed(call, self.unconfirmed)?;
-        let selection = Selection { unconfirmed, ..filter.named_selection(call)? };
+        let mut selection = Selection { unconfirmed, ..filter.named_selection(call)? };
+        // Rewinding a fork also undoes the turns that it was made with, and they come back with its own.
+        if let Some(fork) = filter.session.as_ref().filter(|_| direction == Direction::Redo && filter.turn.is_none()) {
+            selection.inherited = conversations::inherited_turns(call.workspace, fork, 0, true)?;
+        }
         Planned::new(call, direction, &selection, self.on_conflict, filter.describe())
     }
 }

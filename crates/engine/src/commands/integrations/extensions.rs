@@ -80,7 +80,7 @@ impl Action for Show {
         for one in &receipts {
             page += &format!("  {}  {:.19}  {}\n", one.id(), one.pin(), text::clip(&one.description, 100));
         }
-        page += &if markets.is_empty() { none_yet() } else { "Marketplaces:\n".to_owned() };
+        page += &if markets.is_empty() { none_yet(call) } else { "Marketplaces:\n".to_owned() };
         page.extend(markets.iter().map(|market| format!("  {}\n", market.summary())));
         let markets: Vec<_> = markets.iter().map(marketplaces::as_data).collect();
         Ok(Output::new(page).with_data(json!({"installed": receipts, "marketplaces": markets})))
@@ -103,10 +103,10 @@ impl Action for Search {
             format!("{id}{mark}: {}\n", text::clip(&offer.about(), 240))
         });
         let ending = match found.len() {
-            _ if markets.is_empty() => none_yet(),
+            _ if markets.is_empty() => none_yet(call),
             0 => "Nothing fits. Try fewer words.".to_owned(),
             count if count > SHOWN_OFFERS => format!("{} more fit. Add a word.", count - SHOWN_OFFERS),
-            _ => format!("/{} NAME shows what one holds, and asks.", EXTENSION_INSTALL.id),
+            _ => call.advise(format!("`/{} NAME` shows what one holds, and asks.", EXTENSION_INSTALL.id)),
         };
         let data = found.iter().map(|(id, offer)| {
             json!({"id": id, "description": offer.description, "type": offer.object_type, "installed": installed.contains(id)})
@@ -126,7 +126,7 @@ impl<const IS_UPDATE: bool> Bring<IS_UPDATE> {
         }
         let (market, offer) = marketplace::offered(workspace, &wanted)?;
         if let Some(receipt) = extensions::receipt(workspace, &offer.name).filter(|_| !IS_UPDATE) {
-            let next = format!("Use /{} or /{}.", EXTENSION_UPDATE.id, EXTENSION_REMOVE.id);
+            let next = format!("Use `/{}` or `/{}`.", EXTENSION_UPDATE.id, EXTENSION_REMOVE.id);
             return Err(Refusal::error(format!("{} is installed already.", receipt.id()), next));
         }
         Package::prepare(call.session, &market, &offer)
@@ -201,5 +201,5 @@ fn installed(workspace: &Workspace, wanted: &str) -> Result<Receipt, Refusal> {
 }
 
 fn not_installed(name: &str) -> Refusal {
-    Refusal::error(format!("{name} is not installed."), format!("/{} lists what is.", EXTENSIONS.id))
+    Refusal::error(format!("{name} is not installed."), format!("`/{}` lists what is.", EXTENSIONS.id))
 }

@@ -54,7 +54,7 @@ impl Action for Add {
             && known.source.address != market.source.address
         {
             let what = format!("The name {} is taken by {}.", known.name, known.source);
-            return Err(Refusal::error(what, format!("/{} {} frees it.", MARKETPLACE_REMOVE.id, known.name)));
+            return Err(Refusal::error(what, format!("`/{} {}` frees it.", MARKETPLACE_REMOVE.id, known.name)));
         }
         market.save(call.workspace)?;
         audit.record("add marketplace", &market.name, &market.summary())?;
@@ -78,7 +78,7 @@ impl Action for Update {
         }
         match failures.into_iter().reduce(|first, next| first.showing(&next.message)) {
             Some(failure) => Err(failure.showing(&page)),
-            None => Ok(Output::new(page).or(none_yet())),
+            None => Ok(Output::new(page).or(none_yet(call))),
         }
     }
 }
@@ -95,8 +95,8 @@ impl Action for Remove {
     }
 }
 
-pub(super) fn none_yet() -> String {
-    format!("No marketplaces. /{} SOURCE adds a folder or a git repository.", MARKETPLACE_ADD.id)
+pub(super) fn none_yet(call: &Call) -> String {
+    call.advise(format!("No marketplaces. `/{} SOURCE` adds a folder or a git repository.", MARKETPLACE_ADD.id))
 }
 
 pub(super) fn as_data(market: &Marketplace) -> Value {

@@ -23,8 +23,9 @@ pub const INTENT_FROM_ISSUE: Command =
     Command::new::<FromIssue>("intent_from_issue", "Take up an issue from the forge", Kind::Create);
 pub const INTENT_EDIT: Command =
     Command::new::<Change>("intent_edit", "Edit an intent", Kind::Run).on_an_intent().showing(present);
-pub const INTENT_DONE: Command =
-    Command::new::<Done>("intent_done", "Run an intent's checks and mark it done", Kind::Run).on_an_intent();
+pub const INTENT_DONE: Command = Command::new::<Done>("intent_done", "Mark an intent done", Kind::Run)
+    .on_an_intent()
+    .described("Run an intent's checks, if it has any, and mark it done");
 
 #[derive(Deserialize, JsonSchema)]
 struct List {}

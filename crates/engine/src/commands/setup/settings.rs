@@ -11,11 +11,8 @@ use crate::workspace::named_settings::{self, Setting, Takes};
 use crate::workspace::{Workspace, records};
 
 pub const SETTINGS: Command = Command::new::<Show>("settings", "Show the settings", Kind::Search).quiet();
-pub const SETTING_SET: Command = Command::new::<Set>("setting_set", "Change a setting", Kind::Extend)
-    .risky()
-    .quiet()
-    .unrepeatable()
-    .showing(present);
+pub const SETTING_SET: Command =
+    Command::new::<Set>("setting_set", "Change a setting", Kind::Extend).risky().quiet().showing(present);
 
 #[derive(Deserialize, JsonSchema)]
 struct Show {}
