@@ -129,7 +129,7 @@ class World(Checkout):
             Job("blame", {"path": "lib/0/0/file0.txt"}, "blame lib/0/0/file0.txt"),
             Job("intent_list", {}, "intent list"),
             Job("intent_show", {"id": "B"}, "intent show B"),
-            # FLEET
+            Job("fleet", {}, "fleet --board"),
         ]
 
     def persons_jobs(self, n: int) -> list[Job]:
