@@ -130,7 +130,7 @@ fn an_exception_inside_bedrocks_stream_is_retried() {
     let clouds = Clouds::start();
     clouds.service.set(json!({"exceptions": ["throttlingException"]}));
     let person = clouds.person().with("AWS_BEARER_TOKEN_BEDROCK", "bedrock-api-key");
-    person.runs(&["run", "hello"]).succeeds().says("Slow down.").says("all 語 is well");
+    person.runs(&["run", "hello"]).succeeds().says("Slow down; trying again").says("all 語 is well");
     assert_eq!(clouds.model.requests()[0]["body"]["model"], "global.anthropic.claude-sonnet-5-6");
 }
 
