@@ -75,7 +75,7 @@ impl Git {
     }
 
     /// Any program, in the folder and with the variables that git gets.
-    pub fn program(&self, name: &str) -> Command {
+    pub fn program(&self, name: impl AsRef<OsStr>) -> Command {
         let mut program = Command::new(name);
         for name in INHERITED.into_iter().chain(self.hidden.iter().map(String::as_str)) {
             program.env_remove(name);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use bailiwick_git::{Difference, Git, path_list};
@@ -142,29 +143,25 @@ impl<'a> Hooks<'a> {
     /// Whether the hook agreed, or does not exist.
     fn run(&self, name: &str, arguments: &[&str]) -> Result<bool> {
         let (top, file) = (&self.tree.git.dir, self.tree.hooks.join(name));
-        let mut hook = self.committer.real.program("sh");
-        // Through a shell, as git too takes a file without `#!` for a script.
-        let input = if name == "pre-push" { format!("9<&0 <{PUSH_INPUT}") } else { String::new() };
-        hook.args(["-c", &format!(r#"exec "$0" "$@" {input}"#)]);
-        if self.settings.names_hook(name) {
-            hook.args(["git", "hook", "run", "--ignore-missing"]);
-            hook.args((name == "pre-push").then(|| format!("--to-stdin={PUSH_INPUT}"))).args([name, "--"]);
+        let mut words: Vec<OsString> = if self.settings.names_hook(name) {
+            let input = (name == "pre-push").then(|| format!("--to-stdin={PUSH_INPUT}"));
+            let words = ["git", "hook", "run", "--ignore-missing"].into_iter().chain(input.as_deref());
+            words.chain([name, "--"]).map(OsString::from).collect()
         } else if is_program(&top.join(&file)) {
-            hook.arg(Path::new(if file.parent() == Some("".as_ref()) { "." } else { "" }).join(file));
+            vec![Path::new(if file.parent() == Some("".as_ref()) { "." } else { "" }).join(file).into()]
         } else {
             return Ok(true);
-        }
-        let output = || File::options().append(true).open(&self.output).map_err(Error::at(&self.output));
-        let view = &self.tree.view;
-        hook.args(arguments).current_dir(top).envs(view.variables()).envs(self.variables.iter().cloned());
-        // A namespace takes `sudo` and the real checkout from a hook, so it gets one only where that is of use.
-        if view.may_lead_home() {
-            bailiwick_guard::mount_for(&mut hook, &view.mounts(), &view.name_for(view.checkout()))
-                .map_err(Error::at(top))?;
-        }
-        // A hook that outlives bailiwick keeps the view from its next user.
-        let input = view.lock().share().map_err(Error::at(top))?;
-        let mut hook = hook.stdin(input).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))?;
+        };
+        words.extend(arguments.iter().map(OsString::from));
+        // Git too takes a file without `#!` for a shell script.
+        let in_shell = |input: &str| {
+            let shell = ["sh", "-c", &format!(r#"exec "$0" "$@" {input}"#)].map(OsString::from);
+            self.start(&[&shell[..], &words].concat())
+        };
+        let mut hook = match name {
+            "pre-push" => in_shell(&format!("9<&0 <{PUSH_INPUT}"))?,
+            _ => self.start(&words).or_else(|_| in_shell(""))?,
+        };
         let began = Instant::now();
         loop {
             if (self.committer.options.stop)() {
@@ -176,6 +173,21 @@ impl<'a> Hooks<'a> {
                 None => std::thread::sleep((began.elapsed() / 50).clamp(POLL[0], POLL[1])),
             }
         }
+    }
+
+    fn start(&self, words: &[OsString]) -> Result<Child> {
+        let (top, view) = (&self.tree.git.dir, &self.tree.view);
+        let output = || File::options().append(true).open(&self.output).map_err(Error::at(&self.output));
+        let mut hook = self.committer.real.program(&words[0]);
+        hook.args(&words[1..]).current_dir(top).envs(view.variables()).envs(self.variables.iter().cloned());
+        // A namespace takes `sudo` and the real checkout from a hook, so it gets one only where that is of use.
+        if view.may_lead_home() {
+            bailiwick_guard::mount_for(&mut hook, &view.mounts(), &view.name_for(view.checkout()))
+                .map_err(Error::at(top))?;
+        }
+        // A hook that outlives bailiwick keeps the view from its next user.
+        let input = view.lock().share().map_err(Error::at(top))?;
+        hook.stdin(input).stdout(output()?).stderr(output()?).spawn().map_err(Error::at(top))
     }
 
     fn refusal(&self) -> Error {

@@ -56,6 +56,13 @@ impl View<'_> {
     /// Of the tracked files, it covers those that had changed at the last look, and those that have been replaced since, in
     /// the index or in their folder. A change that comes back, as from a stash, may be older than the output that the view has.
     pub(super) fn look_at_news(&mut self) -> Result<Look> {
+        let is_rebuilt = |(path, held): (&PathBuf, &Held)| {
+            let now = || Stamp::of(&self.checkout().join(path));
+            matches!(held, Held::Ignored(stamp) if now().is_some_and(|now| now != *stamp))
+        };
+        if self.slot.state.held.iter().any(is_rebuilt) {
+            return self.look_at_all();
+        }
         let (began, index) = (now_ms(), Stamp::of(&self.ledger.index_file()));
         self.find_arrears(index)?;
         let tracked = self.ledger.tracked()?;

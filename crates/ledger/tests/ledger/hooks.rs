@@ -199,7 +199,9 @@ fn hooks_lack_what_was_built_from_an_edit_that_came_after_their_last_run() {
              echo '*.o' >> .git/info/exclude; echo early > early.o; sleep 0.05");
     assert_eq!(commit_again(&repo), "early");
     // In place, so that its folder shows nothing of it.
-    repo.sh("echo unfinished >> lib/x; gzip < lib/x > early.o; sleep 0.05");
+    repo.sh("echo unfinished >> lib/x; gzip < lib/x > late.o; sleep 0.05");
+    assert_eq!(commit_again(&repo), "early");
+    repo.sh("gzip < lib/x > early.o; sleep 0.05");
 
     assert_eq!(commit_again(&repo), "");
 }
@@ -266,4 +268,15 @@ fn a_landing_that_is_refused_leaves_no_lock_on_a_branch_or_off_it() {
 
         assert_eq!(repo.sh("git diff --cached; find .git -name '*.lock' -o -name 'bailiwick*'"), "");
     }
+}
+
+#[test]
+fn a_hook_without_a_first_line_is_a_shell_script_and_a_missing_interpreter_refuses() {
+    let repo = hooked("pre-commit", "");
+    repo.sh("echo 'echo ran' > .git/hooks/pre-commit");
+    assert_eq!(commit(&repo).output, "ran");
+    repo.sh("echo '#!/no/such/program' > .git/hooks/pre-commit");
+    repo.edits("A", "f", "five", "last");
+
+    assert!(repo.commit("A").unwrap_err().to_string().contains("one of git's hooks refused"));
 }
