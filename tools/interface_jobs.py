@@ -16,11 +16,11 @@ from scripted_model import Json, ScriptedModel
 from views_bench import Checkout
 
 UNTIMED = {
-    "needs a model or a forge; `race`, `cost` and `fleet` time our part": "ask plan compact prompt spawn_agent "
+    "needs a model or a forge": "ask plan compact prompt spawn_agent "
     "web_search fleet_start fleet_stop agent_steer agent_stop propose_plan wait_for_others pick comments_fetch "
     "intent_from_issue",
     "waits for the person": "complete_intent ask_user propose_intent request_scope answer approval_answer approval_revoke model_setup",
-    "is a key or a screen, and `terminal` or the page's views time those": "palette help interrupt details history "
+    "is a key or a screen": "palette help interrupt details history "
     "licenses editor newline paste_image suspend quit copy theme new resume model workspace_open workspace_new view_chat "
     "view_intents view_review view_fleet view_approvals view_trace view_memory view_map view_settings",
     "needs a number that only its own run knows": "read_job stop_job restore_kept",

@@ -31,7 +31,7 @@ from terminal_bench import ESCAPES, FRAME_END, PATIENCE_S, Terminal
 
 SCALES, ROUNDS = (1, 10), 3
 # A terminal that shows nothing running, and is silent for this long, has drawn its last frame.
-QUIET_S = 0.25
+QUIET_S = 0.2
 WORST = 8
 Times = dict[str, float]
 NUMBERS = itertools.count()
@@ -144,6 +144,19 @@ def time_steps(world: World, drive: Callable[[list[str], Callable[[], object]], 
     return others | {job.name: statistics.median(gap for it, gap in times if it.name == job.name) for job in jobs}
 
 
+def next_output(screen: Terminal, patience: float) -> bytes:
+    """It is empty once the program has been both silent and idle for that long."""
+
+    def cpu_seconds() -> float:
+        ticks = Path(f"/proc/{screen.process.pid}/stat").read_text().rsplit(")")[-1].split()[11:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    while True:
+        before = cpu_seconds()
+        if (output := screen.read(patience)) or cpu_seconds() - before < patience / 5:
+            return output
+
+
 def terminal(world: World) -> Times:
     def drive(flags: list[str], wait: Callable[[], object]) -> Times:
         with contextlib.closing(Terminal([world.binary, *flags], world.root, world.env)) as screen:
@@ -153,7 +166,7 @@ def terminal(world: World) -> Times:
                 began = last = time.perf_counter()
                 os.write(screen.master, keys.encode())
                 drawn = frame = b""
-                while more := screen.read(PATIENCE_S if b"stopsit" in frame else QUIET_S):
+                while more := next_output(screen, PATIENCE_S if b"stopsit" in frame else QUIET_S):
                     last, drawn = time.perf_counter(), drawn + more
                     frame = b"".join(ESCAPES.sub(b"", b"".join(drawn.split(FRAME_END)[-2:])).split())
                     assert last - began < PATIENCE_S, f"the screen never rests: {frame[-300:]!r}"
@@ -169,8 +182,7 @@ def terminal(world: World) -> Times:
                 os.write(screen.master, f"\x1b[200~{line}\x1b[201~".encode())
                 screen.settle(0.04)
                 took = press("\r")
-                os.write(screen.master, b"\x1b")
-                screen.settle(0.04)
+                press("\x1b")
                 return took
 
             screen.settle(0.5)

@@ -98,6 +98,12 @@ class Checkout:
         self.change("C", "lib/0/2/file100.txt")
         return self.run(self.binary, "commit", "C")
 
+    def commit_after_a_build(self) -> float:
+        self.write("src/main.o", f"{self.edits}\n")
+        # Output that is no older than the work is withheld without a look.
+        time.sleep(0.05)
+        return self.commit_ours()
+
     def commit_gits(self) -> float:
         self.edits += 1
         self.write("lib/0/3/file150.txt", f"{self.edits}\n")
@@ -133,6 +139,8 @@ def measure(checkout: Checkout) -> list[tuple[str, float, str, float]]:
     (checkout.root / ".git/hooks/pre-commit").chmod(0o755)
     ours, gits = medians(checkout.commit_ours, checkout.commit_gits)
     rows.append(("`commit` with a hook", ours, "`git commit -a`", gits))
+    ours, gits = medians(checkout.commit_after_a_build, checkout.commit_gits)
+    rows.append(("The same, with build output that is new to the view", ours, "`git commit -a`", gits))
     return rows
 
 
