@@ -99,7 +99,9 @@ impl Comparison<'_> {
         } else if is_only_touched() {
             // Its new time would make it look like someone else's save.
             let was_old = |began| scan.listing[path.as_os_str()].changed_ms() <= began;
-            if class == Class::Owned && stale::began(session).is_ok_and(was_old) {
+            // By the files' coarse clock, a save just after the session's first read may seem older than the session.
+            let is_unread = || seen::last_seen(session, relative).is_ok_and(|seen| seen.is_none());
+            if class == Class::Owned && stale::began(session).is_ok_and(was_old) && is_unread() {
                 let _ = seen::saw_hash(session, relative, old.map(|old| old.hash));
             }
             return;
